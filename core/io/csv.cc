@@ -96,8 +96,13 @@ void ForEachLine(const Input& input, int64_t start, FunctionRef<void(int64_t, in
 
 }  // namespace
 
-CsvTable::CsvTable(Input input, int64_t columns, DType dtype, bool expects_commas)
-    : input_(std::move(input)), columns_(columns), dtype_(dtype) {
+CsvTable::CsvTable(Input input, CsvColumns columns, DType dtype, bool expects_commas)
+    : input_(std::move(input)),
+      ranges_(std::move(columns.ranges)),
+      columns_(columns.count),
+      is_width_open_(columns.count == 0),
+      dtype_(dtype) {
+  for (const auto [begin, end] : ranges_) columns_ = std::max(columns_, end);
   if (input_.Has("\xFF\xFE") || input_.Has("\xFE\xFF")) input_.Reject({"it is in UTF-16; save it as CSV in UTF-8"});
   if (input_.Has("\x1f\x8b") || input_.Has("PK\x03\x04"))
     input_.Reject({"it is compressed or a workbook, not CSV text"});
@@ -114,13 +119,22 @@ CsvTable::CsvTable(Input input, int64_t columns, DType dtype, bool expects_comma
   CheckDecimals(expects_commas);
 }
 
+bool CsvTable::IsRow(const Fields& fields) const {
+  if (std::ssize(fields) < columns_ || (std::ssize(fields) > columns_ && !is_width_open_)) return false;
+  const auto is_number = [](std::string_view field) { return NumberIn(field).has_value(); };
+  return std::all_of(ranges_.begin(), ranges_.end(), [&](CsvColumns::Range range) {
+    return std::all_of(fields.begin() + range.begin, fields.begin() + range.end, is_number);
+  });
+}
+
 // The first line that is a row in any way decides. Line number 0 is the end of the file.
 void CsvTable::ChooseDelimiter(const Line& line, std::string_view text) {
   for (const char delimiter : kDelimiters) {
-    const Fields fields = Split(text, delimiter, columns_);
-    const auto is_number = [](std::string_view field) { return NumberIn(field).has_value(); };
-    if (std::ssize(fields) != columns_ || !std::all_of(fields.begin(), fields.end(), is_number)) continue;
+    const Fields fields = Split(text, delimiter, is_width_open_ ? std::ssize(text) + 1 : columns_);
+    if (!IsRow(fields)) continue;
     delimiter_ = delimiter;
+    columns_ = std::ssize(fields);
+    if (is_width_open_) width_line_ = line.number;
     return;
   }
   if (line.number != 0) headings_.push_back(line);
@@ -138,12 +152,14 @@ void CsvTable::ChooseDelimiter(const Line& line, std::string_view text) {
 void CsvTable::AddRow(const Line& line, std::string_view text) {
   const Fields fields = Split(text, delimiter_, columns_);
   Parse(line, fields);
-  for (const std::string_view field : fields) {
-    const size_t mark = field.find_first_of(",.");
-    if (mark == std::string_view::npos) continue;
-    const bool is_comma = field[mark] == ',';
-    if (int64_t& first = is_comma ? comma_line_ : point_line_; first == 0) first = line.number;
-    (is_comma ? comma_is_decimal_ : point_is_decimal_) |= !CouldMarkThousands(field, mark);
+  for (const auto [begin, end] : ranges_) {
+    for (const std::string_view field : std::span(fields).subspan(begin, end - begin)) {
+      const size_t mark = field.find_first_of(",.");
+      if (mark == std::string_view::npos) continue;
+      const bool is_comma = field[mark] == ',';
+      if (int64_t& first = is_comma ? comma_line_ : point_line_; first == 0) first = line.number;
+      (is_comma ? comma_is_decimal_ : point_is_decimal_) |= !CouldMarkThousands(field, mark);
+    }
   }
   rows_.push_back(line);
 }
@@ -182,17 +198,25 @@ void CsvTable::CheckDecimals(bool expects_commas) const {
 }
 
 std::vector<AttrValue> CsvTable::Parse(const Line& line, const Fields& fields) const {
-  if (std::ssize(fields) != columns_)
-    input_.Reject({"line ", line.number, " has ", fields.size(), " values, but the shape asks for ", columns_});
+  const int64_t count = std::ssize(fields);
+  if (width_line_ != 0 && count != columns_)
+    input_.Reject({"line ", line.number, " has ", count, " values, but line ", width_line_, " has ", columns_});
+  if (count < columns_ || (count > columns_ && !is_width_open_)) {
+    input_.Reject({"line ", line.number, " has ", count, " values, but the ",
+                   is_width_open_ ? "chosen columns need " : "shape asks for ", columns_,
+                   count > columns_ ? "; data_columns and label_columns can choose among them" : ""});
+  }
   std::vector<AttrValue> values;
   values.reserve(fields.size());
-  for (const std::string_view field : fields) {
-    std::optional<AttrValue> value = NumberIn(field);
-    if (!value || !Fits(*value, dtype_)) {
-      input_.Reject({"line ", line.number, ", column ", values.size() + 1, ": '", field.substr(0, kLongestQuote),
-                     value ? "' does not fit " : "' is not a number", value ? Piece(dtype_) : Piece("")});
+  for (const auto [begin, end] : ranges_) {
+    for (int64_t column = begin; column < end; ++column) {
+      std::optional<AttrValue> value = NumberIn(fields[column]);
+      if (!value || !Fits(*value, dtype_)) {
+        input_.Reject({"line ", line.number, ", column ", column + 1, ": '", fields[column].substr(0, kLongestQuote),
+                       value ? "' does not fit " : "' is not a number", value ? Piece(dtype_) : Piece("")});
+      }
+      values.push_back(*std::move(value));
     }
-    values.push_back(*std::move(value));
   }
   return values;
 }

@@ -7,12 +7,25 @@
 
 namespace tn {
 
+// The columns that are read. The others may hold anything.
+struct CsvColumns {
+  struct Range {
+    int64_t begin;
+    int64_t end;
+  };
+
+  static CsvColumns All(int64_t count) { return {{{0, count}}, count}; }
+
+  std::vector<Range> ranges;  // In the order of a row's values.
+  int64_t count;              // How many the file has, or 0 for as many as its first row.
+};
+
 // A table of numbers as people save one; docs/data.md has the rules. Opening checks every row, and keeps only where
 // each begins.
 class CsvTable {
  public:
   // `expects_commas` settles whether a comma in a file of one column is a decimal one.
-  CsvTable(Input input, int64_t columns, DType dtype, bool expects_commas = false);
+  CsvTable(Input input, CsvColumns columns, DType dtype, bool expects_commas = false);
 
   int64_t row_count() const { return std::ssize(rows_); }
   bool has_decimal_commas() const { return comma_line_ != 0; }
@@ -31,10 +44,14 @@ class CsvTable {
   void AddRow(const Line& line, std::string_view text);
   void CheckHeading(const Line& line) const;
   void CheckDecimals(bool expects_commas) const;
+  bool IsRow(const std::vector<std::string_view>& fields) const;
   std::vector<AttrValue> Parse(const Line& line, const std::vector<std::string_view>& fields) const;
 
   Input input_;
-  int64_t columns_;
+  std::vector<CsvColumns::Range> ranges_;
+  int64_t columns_;         // At first, the least that the ranges need.
+  int64_t width_line_ = 0;  // The line that has set columns_, if one has.
+  bool is_width_open_;
   DType dtype_;
   char delimiter_ = '\0';  // Not known until the first row.
   std::vector<Line> headings_;

@@ -1,5 +1,6 @@
 #include "tests/fuzz/parsers.h"
 
+#include "core/graph/compiled_graph.h"
 #include "core/graph/inference.h"
 #include "core/io/csv.h"
 #include "core/io/idx.h"
@@ -43,7 +44,9 @@ void ExerciseRecords(const Input& input) {
 }
 
 void ExerciseCsv(Input& input) {
-  const CsvTable table(std::move(input), 2, DType::kFloat32);
+  // The length chooses, so that one corpus serves both.
+  const CsvColumns columns = input.size() % 2 == 0 ? CsvColumns::All(2) : CsvColumns{{{1, 2}, {0, 1}}};
+  const CsvTable table(std::move(input), columns, DType::kFloat32);
   for (int64_t row = 0; row < table.row_count(); ++row) table.Row(row);
 }
 
