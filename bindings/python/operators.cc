@@ -102,14 +102,6 @@ void BindOperators(nb::module_& module) {
     };
     return nb::cpp_function(method, nb::is_method(), nb::arg("other").none());
   });
-
-  module.def("describe_operators", [] {
-    int64_t count = 0;
-    CallQuick(TnOperatorCount, &count);
-    nb::list descriptions;
-    for (TnOperatorId id = 0; id < count; ++id) descriptions.append(GetText(TnOperatorDescribe, id));
-    return descriptions;
-  });
 }
 
 }  // namespace tn::python

@@ -24,7 +24,7 @@ void CopyCut(std::string_view message, char* to, size_t capacity) {
 
 TnStatus Report(const TnCallContext* context, ErrorSummary error) {
   CopyCut(error.message, last_error.data(), last_error.size());
-  const bool whole = context != nullptr && context->size >= static_cast<int64_t>(sizeof(TnCallContext));
+  const bool whole = context != nullptr && context->size >= kFirstSize<TnCallContext>;
   if (whole && context->error_buffer != nullptr && context->error_capacity > 0) {
     CopyCut(error.message, context->error_buffer, static_cast<size_t>(context->error_capacity));
   }
@@ -35,7 +35,7 @@ TnStatus Report(const TnCallContext* context, ErrorSummary error) {
 
 Call::Call(const TnCallContext* context) {
   if (context == nullptr) return;
-  RequireSize(context->size, sizeof(TnCallContext), "TnCallContext");
+  RequireSize(*context, "TnCallContext");
   if ((context->modes & ~kKnownModes) != 0)
     Fail(ErrorCode::kNotSupported, {"unknown modes: ", context->modes & ~kKnownModes});
   modes_.recording = (context->modes & TN_MODE_RECORDING) != 0;
@@ -103,10 +103,6 @@ ResolvedArrays::ResolvedArrays(std::span<const TnNDArrayHandle> handles, Zeros z
   }
 }
 
-void RequireSize(int64_t size, size_t least, const char* type) {
-  TN_REQUIRE(size >= static_cast<int64_t>(least), type, ".size is ", size, "; set it to sizeof(", type, ")");
-}
-
 Shape ShapeArgument(const int64_t* dimensions, int64_t rank) {
   TN_REQUIRE(rank >= 0 && rank <= kMaxRank, "rank must be from 0 to ", kMaxRank, ", not ", rank);
   const auto items = Items(dimensions, rank, "shape");
@@ -133,11 +129,12 @@ int IndexArgument(int64_t index, int64_t count) {
 
 std::span<const std::byte> BytesArgument(const void* data, int64_t bytes, const char* name) {
   TN_REQUIRE(bytes >= 0, "argument '", name, "' cannot have ", bytes, " bytes");
+  if (bytes == 0) return {};
   return {&Required(static_cast<const std::byte*>(data), name), static_cast<size_t>(bytes)};
 }
 
 void ReturnInfo(const ArraySpec& spec, DeviceId device, TnNDArrayInfo* info) {
-  RequireSize(Required(info, "info").size, sizeof(TnNDArrayInfo), "TnNDArrayInfo");
+  RequireSize(Required(info, "info"), "TnNDArrayInfo");
   info->rank = spec.shape.rank();
   std::copy(spec.shape.begin(), spec.shape.end(), info->shape);
   info->elements = spec.shape.elements();

@@ -136,8 +136,27 @@ inline TnStatus ClearOnFailure(TnStatus status, TnNDArrayHandle* outputs, int64_
   return status;
 }
 
-// Checks a struct that begins with its size against the size that ABI 1 gave it.
-void RequireSize(int64_t size, size_t least, const char* type);
+// The sizes that ABI 1 gave the structs that callers fill in, and that every later library must accept. A field that is
+// added may be touched only if the caller's `size` covers it.
+template <class T>
+inline constexpr int64_t kFirstSize = T::kIsNotASizedStruct;
+template <>
+inline constexpr int64_t kFirstSize<TnCallContext> = 64;
+template <>
+inline constexpr int64_t kFirstSize<TnNDArrayInfo> = 320;
+template <>
+inline constexpr int64_t kFirstSize<TnTraceInfo> = 24;
+template <>
+inline constexpr int64_t kFirstSize<TnCustomOperator> = 112;
+template <>
+inline constexpr int64_t kFirstSize<TnMemoryStats> = 96;
+template <>
+inline constexpr int64_t kFirstSize<TnMemoryUsage> = 56;
+
+template <class T>
+void RequireSize(const T& given, const char* type) {
+  TN_REQUIRE(given.size >= kFirstSize<T>, type, ".size is ", given.size, "; set it to sizeof(", type, ")");
+}
 
 Shape ShapeArgument(const int64_t* dimensions, int64_t rank);
 

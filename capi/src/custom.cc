@@ -194,7 +194,7 @@ TnStatus TnInvokeCustom(const TnCallContext* call, const TnCustomOperator* op, c
                         TnNDArrayHandle* outputs, int64_t output_count) {
   bool adopted = false;
   const TnStatus status = Guard(call, [&](const Call& c) {
-    RequireSize(Required(op, "op").size, sizeof(TnCustomOperator), "TnCustomOperator");
+    RequireSize(Required(op, "op"), "TnCustomOperator");
     const auto custom = std::make_shared<CallbackOp>();
     custom->Adopt(*op);
     adopted = true;
@@ -204,7 +204,7 @@ TnStatus TnInvokeCustom(const TnCallContext* call, const TnCustomOperator* op, c
     InvokeCustomByHandles(c, custom, TextArgument(attributes, attribute_count), Items(inputs, input_count, "inputs"),
                           Items(outputs, output_count, "outputs"));
   });
-  if (!adopted && op != nullptr && op->size >= int64_t{sizeof(TnCustomOperator)} && op->destroy != nullptr)
+  if (!adopted && op != nullptr && op->size >= kFirstSize<TnCustomOperator> && op->destroy != nullptr)
     op->destroy(op->user);
   return ClearOnFailure(status, outputs, output_count);
 }

@@ -25,16 +25,6 @@ MemoryItem ItemOf(const HandleTable::Entry& entry) {
   return item;
 }
 
-std::string Listing(const MemorySnapshot& snapshot) {
-  constexpr std::string_view kEnd("\0", 1);
-  std::string text;
-  for (const MemoryItem& item : snapshot.items) {
-    text += Text({item.site, kEnd, item.operation, kEnd, kHolderNames.at(static_cast<size_t>(item.holder)), kEnd,
-                  item.description, kEnd, item.count, kEnd, item.bytes, kEnd, item.scope, kEnd, item.scope_site, kEnd});
-  }
-  return text;
-}
-
 void WriteFile(std::string_view path, const std::string& text) {
   Output output{std::string(path)};
   output.WriteText(text);

@@ -6,12 +6,15 @@ using namespace tn;
 namespace {
 
 TnStatus GetArray(const TnCallContext* call, TnExecutorHandle executor, TnNDArrayHandle* out,
-                  FunctionRef<NDArray(const Executor&)> get) {
+                  FunctionRef<NDArray(const Executor&)> get, const char* function = __builtin_FUNCTION()) {
   Clear(out);
-  return Guard(call, [&](const Call& c) {
-    Required(out, "out");
-    if (NDArray array = get(*Resolve<Executor>(executor))) *out = c.Publish(Variable{std::move(array)});
-  });
+  return Guard(
+      call,
+      [&](const Call& c) {
+        Required(out, "out");
+        if (NDArray array = get(*Resolve<Executor>(executor))) *out = c.Publish(Variable{std::move(array)});
+      },
+      function);
 }
 
 }  // namespace
@@ -81,10 +84,9 @@ TnStatus TnExecutorSplit(const TnCallContext* call, TnExecutorHandle executor, c
     Required(out, "out");
     std::vector<Split::Part> parts;
     for (const std::string& device : NamesArgument(devices, device_count, "devices")) {
-      const Ints id = ParseAttr({"devices", AttrType::kDevice, nullptr, ""}, device).ints;
-      TN_REQUIRE(id.size() == 2, "expected a device such as gpu(0), not '", device, "'");
-      parts.push_back({{static_cast<DeviceType>(id[0]), static_cast<int32_t>(id[1])},
-                       shares != nullptr ? shares[parts.size()] : 1});
+      const AttrValue id = ParseAttr({"devices", AttrType::kDevice, nullptr, ""}, device);
+      TN_REQUIRE(!id.is_none, "expected a device such as gpu(0), not '", device, "'");
+      parts.push_back({DeviceIn(id), shares != nullptr ? shares[parts.size()] : 1});
     }
     std::map<std::string, int64_t> batch_axes;
     for (int index = 0; const std::string& name : NamesArgument(names, name_count, "names"))

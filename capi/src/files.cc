@@ -17,9 +17,7 @@ TnArrayListHandle PublishList(const Call& call, Input input) {
 
 std::shared_ptr<NamedArrays> ResolveWithIndex(TnArrayListHandle handle, int64_t index) {
   auto list = Resolve<NamedArrays>(handle);
-  if (index < 0 || index >= std::ssize(list->arrays)) {
-    Fail(ErrorCode::kOutOfRange, {"index ", index, " is out of range for a list of ", list->arrays.size(), " arrays"});
-  }
+  IndexArgument(index, std::ssize(list->arrays));
   return list;
 }
 

@@ -15,21 +15,17 @@ void CheckHostBuffer(const ArraySpec& spec, const void* data, int64_t bytes) {
   TN_REQUIRE(data != nullptr || bytes == 0, "argument 'data' is null");
 }
 
-TnNDArrayHandle View(const Call& call, const char* op, TnNDArrayHandle source,
-                     std::initializer_list<std::pair<const char*, Ints>> args) {
+TnNDArrayHandle View(const Call& call, const char* op, TnNDArrayHandle source, AttrArgs args) {
   Modes modes = call.modes();
   modes.views = true;
   if (call.trace() != 0) {
     TextAttrs text;
-    for (const auto& [name, value] : args) text[name] = Text({value});
+    for (const auto& [name, value] : args) text[std::string(name)] = Text({value.ints});
     TnNDArrayHandle view = 0;
     TracedCall(call).Invoke(modes, op, nullptr, text, {&source, 1}, {&view, 1});
     return view;
   }
-  const Op& record = FindOp(op);
-  Attrs attrs(record.attrs);
-  for (const auto& [name, value] : args) attrs.Set(name, value);
-  Variable view = InvokeExactly(modes, record, std::move(attrs), {Resolve<Variable>(source).get()});
+  Variable view = InvokeExactly(modes, op, {Resolve<Variable>(source).get()}, args);
   view.is_view = true;
   return call.Publish(std::move(view));
 }

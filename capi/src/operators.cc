@@ -3,19 +3,25 @@
 #include "capi/src/tracing.h"
 #include "core/autograd/invoke.h"
 #include "core/ops/describe.h"
+#include "core/ops/random_streams.h"
 #include "core/ops/registry.h"
 
 using namespace tn;
 
 namespace {
 
-Attrs ParseAttrs(const Op& op, const TnOption* options, int64_t count) {
+struct ParsedCall {
+  Attrs attrs;
+  int output_count;
+};
+
+ParsedCall Parse(const Op& op, const TnOption* options, int64_t count) {
   try {
     Attrs attrs(op.attrs);
     for (const auto& [name, text] : OptionsArgument(options, count)) attrs.Parse(name, text);
     attrs.RequireComplete();
-    op.OutputCount(attrs);
-    return attrs;
+    const int output_count = op.OutputCount(attrs);
+    return {std::move(attrs), output_count};
   } catch (const Error& error) {
     RethrowFor(op.name, {}, error);
   }
@@ -36,6 +42,7 @@ TnStatus InvokeRegistered(const TnCallContext* call, const TnNDArrayHandle* inpu
                           const TnOption* attributes, int64_t attribute_count, TnNDArrayHandle* outputs,
                           int64_t output_capacity, int64_t* output_count) {
   const TnStatus status = Guard(call, [&](const Call& c) {
+    CallOrigin::Rename("Custom");
     const TextAttrs text = TextArgument(attributes, attribute_count);
     const Operation operation(kCustomOpName, text);
     InvokeCustomByHandles(c, operation.custom, text, Items(inputs, input_count, "inputs"),
@@ -47,7 +54,7 @@ TnStatus InvokeRegistered(const TnCallContext* call, const TnNDArrayHandle* inpu
 
 }  // namespace
 
-TnStatus TnOperatorCount(const TnCallContext* call, int64_t* count) {
+TnStatus TnOperatorGetCount(const TnCallContext* call, int64_t* count) {
   return Guard(call, [&](const Call&) { Required(count, "count") = OpCount(); });
 }
 
@@ -68,8 +75,8 @@ TnStatus TnInvoke(const TnCallContext* call, TnOperatorId id, const TnNDArrayHan
     const Op& op = OpWithId(id);
     CallOrigin::Rename(op.name);
     const auto sources = Items(inputs, input_count, "inputs");
-    Attrs attrs = ParseAttrs(op, attributes, attribute_count);
-    const auto out = RoomFor(op.name, op.OutputCount(attrs), Items(outputs, output_capacity, "outputs"), output_count);
+    auto [attrs, count] = Parse(op, attributes, attribute_count);
+    const auto out = RoomFor(op.name, count, Items(outputs, output_capacity, "outputs"), output_count);
     if (c.trace() != 0)
       return TracedCall(c).Invoke(c.modes(), op.name, nullptr, TextArgument(attributes, attribute_count), sources, out);
     c.Publish(Invoke(c.modes(), op, std::move(attrs), ResolvedArrays(sources).list()), out);
@@ -96,9 +103,8 @@ TnStatus TnInvokeInto(const TnCallContext* call, TnOperatorId id, const TnNDArra
   return Guard(call, [&](const Call& c) {
     const Op& op = OpWithId(id);
     CallOrigin::Rename(op.name);
-    Attrs attrs = ParseAttrs(op, attributes, attribute_count);
-    TN_REQUIRE(output_count == op.OutputCount(attrs), op.name, ": there are ", op.OutputCount(attrs), " outputs, not ",
-               output_count);
+    auto [attrs, count] = Parse(op, attributes, attribute_count);
+    TN_REQUIRE(output_count == count, op.name, ": there are ", count, " outputs, not ", output_count);
     if (c.trace() != 0) {
       return TracedCall(c).InvokeInto(op.name, TextArgument(attributes, attribute_count),
                                       Items(inputs, input_count, "inputs"), Items(outputs, output_count, "outputs"));

@@ -1,6 +1,7 @@
 #include "core/graph/predictor.h"
 
 #include "capi/src/graph_arguments.h"
+#include "core/io/array_list.h"
 #include "core/io/symbol_json.h"
 
 using namespace tn;

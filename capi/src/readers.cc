@@ -7,9 +7,8 @@ using namespace tn;
 
 namespace {
 
-std::string_view BytesArgument(const void* data, int64_t bytes) {
-  const auto items = Items(static_cast<const char*>(data), bytes, "data");
-  return {items.data(), items.size()};
+std::string_view AsText(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
 TnNDArrayHandle PublishBytes(const Call& c, const Shape& shape, const void* data) {
@@ -72,7 +71,7 @@ TnStatus TnRecordRead(const TnCallContext* call, const char* path, int64_t offse
 TnStatus TnRecordAppend(const TnCallContext* call, const char* path, const void* data, int64_t bytes, int64_t* next) {
   return Guard(call, [&](const Call&) {
     Required(next, "next");
-    *next = AppendRecord(std::string(RequiredText(path, "path")), BytesArgument(data, bytes));
+    *next = AppendRecord(std::string(RequiredText(path, "path")), AsText(BytesArgument(data, bytes, "data")));
   });
 }
 
@@ -82,7 +81,7 @@ TnStatus TnImageDecode(const TnCallContext* call, const void* data, int64_t byte
   return Guard(call, [&](const Call& c) {
     Required(out, "out");
     TN_REQUIRE(channels == 0 || channels == 1 || channels == 3, "'channels' must be 0, 1 or 3, not ", channels);
-    const Image image = DecodeImage(BytesArgument(data, bytes), channels);
+    const Image image = DecodeImage(AsText(BytesArgument(data, bytes, "data")), channels);
     *out = PublishBytes(c, {image.height, image.width, image.channels}, image.values.data());
   });
 }

@@ -89,7 +89,7 @@ TnStatus TnHandleGetHistory(const TnCallContext* call, TnHandle handle, char* bu
 
 TnStatus TnMemoryGetUsage(const TnCallContext* call, const TnDevice* device, TnMemoryUsage* usage) {
   return Guard(call, [&](const Call&) {
-    RequireSize(Required(usage, "usage").size, sizeof(TnMemoryUsage), "TnMemoryUsage");
+    RequireSize(Required(usage, "usage"), "TnMemoryUsage");
     BufferPool& pool = PoolFor(DeviceArgument(device));
     const auto [handle, object, cache, tape, queue] = pool.LiveBytesByHolder();
     *usage = {usage->size, handle, object, cache, tape, queue, pool.stats().cached_bytes};
@@ -98,7 +98,7 @@ TnStatus TnMemoryGetUsage(const TnCallContext* call, const TnDevice* device, TnM
 
 TnStatus TnMemoryGetStats(const TnCallContext* call, TnMemoryStats* stats) {
   return Guard(call, [&](const Call&) {
-    RequireSize(Required(stats, "stats").size, sizeof(TnMemoryStats), "TnMemoryStats");
+    RequireSize(Required(stats, "stats"), "TnMemoryStats");
     const RuntimeStats runtime = CollectStats();
     *stats = {.size = stats->size,
               .live_handles = HandleTable::Get().live_count(),

@@ -164,7 +164,7 @@ TnStatus TnSymbolInfer(const TnCallContext* call, TnSymbolHandle symbol, const T
     TN_REQUIRE(std::cmp_equal(info_count, count), "there are ", count, " variables and outputs, but 'info_count' is ",
                info_count);
     const int64_t spacing = Required(infos, "infos").size;
-    RequireSize(spacing, sizeof(TnNDArrayInfo), "TnNDArrayInfo");
+    RequireSize(*infos, "TnNDArrayInfo");
     const Inference inference = InferFrom(*graph, BindingsArgument(bindings, binding_count));
     auto* next = reinterpret_cast<std::byte*>(infos);
     const auto give = [&](const PartialSpec& spec) {

@@ -85,7 +85,7 @@ TnStatus TnTraceGetArray(const TnCallContext* call, TnSymbolHandle symbol, TnNDA
 
 TnStatus TnTraceGetInfo(const TnCallContext* call, TnTraceHandle trace, TnTraceInfo* info) {
   return Guard(call, [&](const Call&) {
-    RequireSize(Required(info, "info").size, sizeof(TnTraceInfo), "TnTraceInfo");
+    RequireSize(Required(info, "info"), "TnTraceInfo");
     const Trace::Turn turn(Resolve<Trace>(trace));
     *info = {info->size, std::ssize(turn->captured()), turn->specs_were_read() ? 1 : 0};
   });

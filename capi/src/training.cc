@@ -2,6 +2,8 @@
 #include "capi/src/call.h"
 #include "core/autograd/backward.h"
 #include "core/autograd/invoke.h"
+#include "core/io/input.h"
+#include "core/io/optimizer_state.h"
 #include "core/optimizer/optimizer.h"
 
 using namespace tn;
@@ -101,6 +103,20 @@ TnStatus TnOptimizerUpdate(const TnCallContext* call, TnOptimizerHandle optimize
                          decay_multipliers != nullptr ? decay_multipliers[index] : 1});
     }
     Resolve<Optimizer>(optimizer)->Update(c.modes().submitter, updates);
+  });
+}
+
+TnStatus TnOptimizerSaveState(const TnCallContext* call, TnOptimizerHandle optimizer, const char* path) {
+  return Guard(call, [&](const Call& c) {
+    c.RequireUntraced("save arrays");
+    SaveOptimizerState(std::string(RequiredText(path, "path")), *Resolve<Optimizer>(optimizer));
+  });
+}
+
+TnStatus TnOptimizerLoadState(const TnCallContext* call, TnOptimizerHandle optimizer, const char* path) {
+  return Guard(call, [&](const Call&) {
+    Input input = Input::FromFile(std::string(RequiredText(path, "path")));
+    LoadOptimizerState(input, *Resolve<Optimizer>(optimizer));
   });
 }
 

@@ -151,7 +151,8 @@ class BackwardPass {
     visits_.at(head.edge.node.get()).is_reached = true;
     if (gradient == nullptr) return Accumulate(head.edge, {Filled(modes_, head.data.spec(), head.data.device(), 1)});
     // This pass may overwrite an attached gradient, so it works from a copy of one.
-    Accumulate(head.edge, gradient->data.storage().is_gradient() ? Invoke(modes_, "_copy", {gradient}) : *gradient);
+    Accumulate(head.edge,
+               gradient->data.storage().is_gradient() ? InvokeExactly(modes_, "_copy", {gradient}) : *gradient);
   }
 
   void Accumulate(const Edge& edge, Variable gradient) {
@@ -159,9 +160,9 @@ class BackwardPass {
     if (!sum.data) {
       sum = std::move(gradient);
     } else if (!modes_.recording && sum.data.IsSoleOwner() && sum.data.shape() == gradient.data.shape()) {
-      Invoke(modes_, "broadcast_add", {&sum, &gradient}, {}, {&sum});
+      InvokeExactly(modes_, "broadcast_add", {&sum, &gradient}, {}, {&sum});
     } else {
-      sum = Invoke(modes_, "broadcast_add", {&sum, &gradient});
+      sum = InvokeExactly(modes_, "broadcast_add", {&sum, &gradient});
     }
   }
 
@@ -205,14 +206,14 @@ class BackwardPass {
 void StoreInLeaf(const Modes& modes, Node& leaf, Variable gradient) {
   const Variable target{leaf.gradient};
   if (leaf.request == GradientRequest::kAdd) {
-    if (gradient.data) Invoke(modes, "broadcast_add", {&target, &gradient}, {}, {&target});
+    if (gradient.data) InvokeExactly(modes, "broadcast_add", {&target, &gradient}, {}, {&target});
   } else if (!gradient.data) {
-    Invoke(modes, "_full", {}, {{"shape", target.data.shape()}, {"dtype", target.data.dtype()}, {"value", 0}},
-           {&target});
+    InvokeExactly(modes, "_full", {}, {{"shape", target.data.shape()}, {"dtype", target.data.dtype()}, {"value", 0}},
+                  {&target});
   } else if (gradient.data.IsSoleOwner()) {
     MoveContents(std::move(gradient.data), target.data, modes.submitter);
   } else if (!gradient.data.SharesStorageWith(target.data) || !target.data.IsWholeStorage()) {
-    Invoke(modes, "_copy", {&gradient}, {}, {&target});
+    InvokeExactly(modes, "_copy", {&gradient}, {}, {&target});
   }
   ++leaf.gradient_writes;
 }
@@ -236,7 +237,7 @@ Variables Gradients(Modes modes, const BackwardRequest& request, const VariableL
     const NDArray& data = variable->data;
     const Variable gradient = pass.GradientAt(variable->edge);
     // A copy, because gradients may share storage with each other or with a head gradient.
-    results.push_back(gradient.data ? Invoke(modes, "_reshape", {&gradient}, {{"shape", data.shape()}})
+    results.push_back(gradient.data ? InvokeExactly(modes, "_reshape", {&gradient}, {{"shape", data.shape()}})
                                     : Variable{Filled(modes, data.spec(), data.device(), 0)});
   }
   return results;

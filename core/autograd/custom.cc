@@ -30,7 +30,7 @@ class CustomRecord final : public Record {
       const ArraySpec& spec = output_specs_[index];
       // Foreign code may write into it, so it must be shared with nothing.
       if (given && !given.IsSoleOwner()) {
-        call.out_grads.push_back(Invoke(modes, "_reshape", {&out_grads[index]}, {{"shape", spec.shape}}).data);
+        call.out_grads.push_back(InvokeExactly(modes, "_reshape", {&out_grads[index]}, {{"shape", spec.shape}}).data);
       } else {
         call.out_grads.push_back(given ? given.View(0, spec.shape) : Filled(modes, spec, device_, 0));
       }

@@ -125,26 +125,21 @@ Variables Invoke(const Modes& modes, const Op& op, Attrs attrs, const VariableLi
   }
 }
 
-Variable InvokeExactly(const Modes& modes, const Op& op, Attrs attrs, const VariableList& inputs,
+Variable InvokeExactly(const Modes& modes, std::string_view op_name, const VariableList& inputs, AttrArgs args,
                        const VariableList& into) {
-  return std::move(Run(modes, op, std::move(attrs), inputs, into)[0]);
-}
-
-Variable Invoke(const Modes& modes, std::string_view op_name, const VariableList& inputs, AttrArgs args,
-                const VariableList& into) {
   const Op& op = FindOp(op_name);
   Attrs attrs(op.attrs);
   for (const auto& [name, value] : args) attrs.Set(name, value);
-  return InvokeExactly(modes, op, std::move(attrs), inputs, into);
+  return std::move(Run(modes, op, std::move(attrs), inputs, into)[0]);
 }
 
 NDArray Filled(const Modes& modes, const ArraySpec& spec, DeviceId device, double value) {
   const Modes plain{.submitter = modes.submitter, .device = device};
-  return Invoke(plain, "_full", {}, {{"shape", spec.shape}, {"dtype", spec.dtype}, {"value", value}}).data;
+  return InvokeExactly(plain, "_full", {}, {{"shape", spec.shape}, {"dtype", spec.dtype}, {"value", value}}).data;
 }
 
 Variable CopiedTo(const Modes& modes, const Variable& array, DeviceId device) {
-  return Invoke(modes, "_copyto", {&array}, {{"ctx", Ints{static_cast<int64_t>(device.type), device.index}}});
+  return InvokeExactly(modes, "_copyto", {&array}, {{"ctx", DeviceAttr(device)}});
 }
 
 }  // namespace tn

@@ -11,10 +11,8 @@ Variables Invoke(const Modes& modes, const Op& op, Attrs attrs, const VariableLi
                  const VariableList& into = {});
 
 // The first output, in its exact rank, for the runtime's own use.
-Variable InvokeExactly(const Modes& modes, const Op& op, Attrs attrs, const VariableList& inputs,
+Variable InvokeExactly(const Modes& modes, std::string_view op, const VariableList& inputs, AttrArgs args = {},
                        const VariableList& into = {});
-Variable Invoke(const Modes& modes, std::string_view op, const VariableList& inputs, AttrArgs args = {},
-                const VariableList& into = {});
 
 NDArray Filled(const Modes& modes, const ArraySpec& spec, DeviceId device, double value);
 

@@ -125,8 +125,7 @@ Reader::Reader(std::string_view kind, std::span<const std::pair<std::string_view
       attrs.Has("prefetch_buffer") ? std::min(attrs.Int("prefetch_buffer"), batch_count()) : kind_.batches_ahead;
   shuffles_ = attrs.Bool("shuffle");
   seed_ = static_cast<uint64_t>(attrs.Int("seed"));
-  const bool has_own_seed = kind_.attrs.Find("seed_aug") >= 0 && attrs.Has("seed_aug");
-  change_seed_ = has_own_seed ? static_cast<uint64_t>(attrs.Int("seed_aug")) : seed_;
+  change_seed_ = attrs.Offers("seed_aug") ? static_cast<uint64_t>(attrs.Int("seed_aug")) : seed_;
 }
 
 std::vector<int64_t> Reader::SamplesOf(int64_t pass, int64_t batch) {

@@ -209,4 +209,14 @@ std::string TextReport(const MemorySnapshot& now, const MemoryHistory& history) 
   return Text({"Tenure has live ", now.AsTable(), grown.items.empty() ? "" : "What grew steadily: " + grown.AsTable()});
 }
 
+std::string Listing(const MemorySnapshot& snapshot) {
+  constexpr std::string_view kEnd("\0", 1);
+  std::string text;
+  for (const MemoryItem& item : snapshot.items) {
+    text += Text({item.site, kEnd, item.operation, kEnd, kHolderNames.at(static_cast<size_t>(item.holder)), kEnd,
+                  item.description, kEnd, item.count, kEnd, item.bytes, kEnd, item.scope, kEnd, item.scope_site, kEnd});
+  }
+  return text;
+}
+
 }  // namespace tn

@@ -9,4 +9,7 @@ std::string HtmlReport(const MemorySnapshot& now, const MemoryHistory& history);
 
 std::string TextReport(const MemorySnapshot& now, const MemoryHistory& history);
 
+// For programs: the fields of TN_SNAPSHOT_ITEMS.
+std::string Listing(const MemorySnapshot& snapshot);
+
 }  // namespace tn

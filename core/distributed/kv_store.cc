@@ -38,7 +38,7 @@ void CopyInto(const Modes& modes, const NDArray& from, const NDArray& to) {
   if (from.SharesStorageWith(to) && from.byte_offset() == to.byte_offset()) return;
   const Variable source{from};
   const Variable target{to};
-  Invoke(modes, "Cast", {&source}, {{"dtype", to.dtype()}}, {&target});
+  InvokeExactly(modes, "Cast", {&source}, {{"dtype", to.dtype()}}, {&target});
 }
 
 // On the first one's device, and in their compute type. It is the first one itself, if that will do and may be changed.
@@ -54,7 +54,7 @@ NDArray SumOf(const Modes& modes, const std::vector<NDArray>& arrays, bool may_b
       term.data = NDArray::Allocate(spec, first.device(), "a sum over devices");
       CopyInto(modes, array, term.data);
     }
-    Invoke(modes, "elemwise_add", {&sum, &term}, {}, {&sum});
+    InvokeExactly(modes, "elemwise_add", {&sum, &term}, {}, {&sum});
   }
   return sum.data;
 }

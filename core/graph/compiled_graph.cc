@@ -8,7 +8,7 @@ namespace tn {
 namespace {
 
 bool HasOpenShape(const GraphNode& node) {
-  return node.op != nullptr && node.op->graph.open_shape && node.attrs.IntList("shape").Contains(0);
+  return node.op != nullptr && node.op->graph.fill && node.attrs.IntList("shape").Contains(0);
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ std::shared_ptr<const CompiledGraph::Resolved> CompiledGraph::Resolve(const Vari
     // Not _zeros or _ones again, since a size that is truly 0 would be open once more.
     TextAttrs text = node.text();
     text["shape"] = Text({spec->shape});
-    text["value"] = Text({node.op_name() == "_ones" ? 1 : 0});
+    text["value"] = Text({node.op->graph.fill.value_or(0)});
     return GraphEntry{MakeNode(node.name, "_full", text, {})};
   });
   return std::make_shared<Resolved>(inputs, closed, *this);

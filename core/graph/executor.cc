@@ -94,7 +94,7 @@ void Executor::Forward(const Modes& modes) {
     RequireFits(results[index].data.spec(), outputs_[index]);
     if (results[index].edge.node) {
       const Variable target{outputs_[index]};
-      Invoke({.submitter = modes.submitter}, "_copy", {&results[index]}, {}, {&target});
+      InvokeExactly({.submitter = modes.submitter}, "_copy", {&results[index]}, {}, {&target});
     } else {
       MoveContents(std::move(results[index].data), outputs_[index], modes.submitter);
     }

@@ -193,7 +193,7 @@ void Inference::Visit(State& state) {
 
 // Applies the operator's own rule, if all its inputs are known.
 bool Inference::Settle(State& state) {
-  if (state.node->op->graph.open_shape) return false;
+  if (state.node->op->graph.fill) return false;
   Specs specs;
   for (const Place input : state.inputs) {
     std::optional<ArraySpec> spec = input.spec().whole();
@@ -252,7 +252,7 @@ void Inference::VisitShapes(State& state) {
   const auto learn = [&](Place place, std::optional<Shape> shape, Strength strength = Strength::kMust) {
     Learn(place, {std::move(shape), std::nullopt}, strength);
   };
-  if (op.graph.open_shape) return learn({&state, 0}, Opened(attrs.IntList("shape")));
+  if (op.graph.fill) return learn({&state, 0}, Opened(attrs.IntList("shape")));
   if (op.KeepsShape()) {
     for (int input = 0; input < state.inputs.size(); ++input) {
       if ((op.graph.indices & In(input)) != 0) continue;

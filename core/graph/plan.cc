@@ -4,6 +4,7 @@
 #include "core/graph/passes.h"
 #include "core/ndarray/array_task.h"
 #include "core/ops/launch.h"
+#include "core/ops/random_streams.h"
 
 namespace tn {
 namespace {

@@ -60,7 +60,7 @@ Values ProgramBuilder::Apply(const Op& op, Attrs attrs, std::span<const Value> i
     step.updated.push_back(op.updates(call, input));
     program_.slots[step.inputs[input]->root->id].updated |= step.updated.back();
   }
-  if (std::string_view(op.name) == "Concat") concatenations_[step.outputs[0]] = step.inputs;
+  if (op.graph.joins) concatenations_[step.outputs[0]] = step.inputs;
   if (trail_ != nullptr) trail_->push_back(step);
   if (!first) program_.steps.push_back(std::move(step));
   return results;

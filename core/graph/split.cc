@@ -15,15 +15,24 @@ Variable On(const Modes& modes, const Variable& array, DeviceId device) {
 Variable Combined(const Modes& modes, const char* op, const Variables& arrays, AttrArgs args = {}) {
   VariableList inputs;
   for (const Variable& array : arrays) inputs.push_back(&array);
-  return Invoke(modes, op, inputs, args);
+  return InvokeExactly(modes, op, inputs, args);
 }
 
-Variable Joined(const Modes& modes, const Variables& parts, const Shape& whole) {
+// `weights` have the mean 1.
+Variable Averaged(const Modes& modes, Variables parts, const std::vector<double>& weights,
+                  const VariableList& into = {}) {
+  for (int index = 0; index < parts.size(); ++index) {
+    if (weights[index] != 1)
+      parts[index] = InvokeExactly(modes, "_mul_scalar", {&parts[index]}, {{"scalar", weights[index]}});
+  }
+  const Variable sum = Combined(modes, "add_n", parts);
+  return InvokeExactly(modes, "_div_scalar", {&sum}, {{"scalar", parts.size()}}, into);
+}
+
+Variable Joined(const Modes& modes, const Variables& parts, const std::vector<double>& weights, const Shape& whole) {
   const Shape& part = parts[0].data.shape();
   const auto axis = std::ranges::mismatch(part, whole).in1 - part.begin();
-  if (axis < part.rank()) return Combined(modes, "Concat", parts, {{"dim", axis}});
-  const Variable sum = Combined(modes, "add_n", parts);
-  return Invoke(modes, "_div_scalar", {&sum}, {{"scalar", parts.size()}});
+  return axis < part.rank() ? Combined(modes, "Concat", parts, {{"dim", axis}}) : Averaged(modes, parts, weights);
 }
 
 }  // namespace
@@ -41,6 +50,7 @@ Variables Split::Run(const Modes& modes, const CompiledGraph& graph, const Varia
 
   std::vector<Variables> outputs(specs.size());
   std::vector<Variables> updated(auxiliary.size());
+  std::vector<double> weights;
   double reached = 0;
   int64_t end = 0;
   for (size_t index = 0; index < parts.size(); ++index) {
@@ -48,13 +58,15 @@ Variables Split::Run(const Modes& modes, const CompiledGraph& graph, const Varia
     reached += parts[index].share;
     const int64_t begin = std::exchange(end, std::llround(reached / total * static_cast<double>(batch)));
     if (begin == end) continue;
+    weights.push_back(static_cast<double>(end - begin));
     Variables own;
     for (const Variable* input : inputs) {
       const auto axis = batch_axes.find(own.size());
       if (axis != batch_axes.end()) {
-        own.push_back(On(modes,
-                         Invoke(modes, "slice_axis", {input}, {{"axis", axis->second}, {"begin", begin}, {"end", end}}),
-                         device));
+        own.push_back(
+            On(modes,
+               InvokeExactly(modes, "slice_axis", {input}, {{"axis", axis->second}, {"begin", begin}, {"end", end}}),
+               device));
       } else {
         own.push_back(std::ranges::count(auxiliary, own.size()) > 0 ? CopiedTo(modes, *input, device)
                                                                     : On(modes, *input, device));
@@ -69,13 +81,11 @@ Variables Split::Run(const Modes& modes, const CompiledGraph& graph, const Varia
       updated[state].push_back(On(modes, own[auxiliary[state]], modes.device));
   }
 
-  const Modes unrecorded{.submitter = modes.submitter};
-  for (size_t state = 0; modes.training && state < auxiliary.size(); ++state) {
-    const Variable sum = Combined(unrecorded, "add_n", updated[state]);
-    Invoke(unrecorded, "_div_scalar", {&sum}, {{"scalar", updated[state].size()}}, {inputs[auxiliary[state]]});
-  }
+  for (double& weight : weights) weight /= static_cast<double>(batch) / static_cast<double>(weights.size());
+  for (size_t state = 0; modes.training && state < auxiliary.size(); ++state)
+    Averaged({.submitter = modes.submitter}, updated[state], weights, {inputs[auxiliary[state]]});
   Variables joined;
-  for (const Variables& pieces : outputs) joined.push_back(Joined(modes, pieces, specs[joined.size()]->shape));
+  for (const Variables& pieces : outputs) joined.push_back(Joined(modes, pieces, weights, specs[joined.size()]->shape));
   return joined;
 }
 

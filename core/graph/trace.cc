@@ -1,6 +1,7 @@
 #include "core/graph/trace.h"
 
 #include "core/autograd/invoke.h"
+#include "core/memory/devices.h"
 #include "core/ops/registry.h"
 
 namespace tn {
@@ -112,6 +113,11 @@ std::vector<TracedArray> Trace::Invoke(const Modes& modes, std::string_view op, 
     if (op != kCustomOpName) DropDefaults(FindOp(op), text);
     Operation operation = custom ? Operation(std::move(custom)) : Operation(op, text);
     if (text.contains(kModeKey)) operation.training = modes.training;
+    const auto target = operation.op != nullptr && !inputs.empty() ? NamedDevice(operation.attrs) : std::nullopt;
+    if (target && !ShareMemory(*target, inputs[0].device)) {
+      Fail(ErrorCode::kNotSupported, {"a traced graph runs on one device, so it cannot copy from ",
+                                      inputs[0].device.name(), " to ", target->name(), "; copy outside the block"});
+    }
     node = std::make_shared<GraphNode>(UniqueName(LowerCase(op), true), std::move(operation), std::move(text),
                                        std::move(entries));
   } catch (const Error& error) {

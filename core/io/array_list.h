@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "core/ndarray/ndarray.h"
@@ -19,6 +20,8 @@ class Output;
 
 // Tells the format by the contents.
 NamedArrays LoadArrays(Input& input);
+// The same, as a model's parameters, with `arg:` and `aux:` taken off their names.
+std::unordered_map<std::string, NDArray> ReadParameters(Input& input);
 // Chooses the format by the ending: .safetensors, .npy, .npz, or else MXNet's.
 void SaveArrays(const std::string& path, const NamedArrays& list);
 

@@ -52,7 +52,7 @@ NDArray ReadMember(Input& input) {
   if (column_major) std::reverse(spec.shape.begin(), spec.shape.end());
   const Variable array{
       input.ReadArray(spec, "the array", code.front() == '>' ? std::endian::big : std::endian::little)};
-  return column_major ? Invoke({}, "transpose", {&array}).data : array.data;
+  return column_major ? InvokeExactly({}, "transpose", {&array}).data : array.data;
 }
 
 void WriteMember(Output& output, const NDArray& array) {

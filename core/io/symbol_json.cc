@@ -1,8 +1,8 @@
 #include "core/io/symbol_json.h"
 
 #include <set>
+#include <unordered_map>
 
-#include "core/io/array_list.h"
 #include "core/ops/registry.h"
 #include "core/text/json.h"
 #include "core/text/json_writer.h"
@@ -246,18 +246,5 @@ Graph ReadSymbol(Input& input) {
 }
 
 std::string SymbolText(const Graph& graph) { return SymbolWriter().Write(graph); }
-
-Parameters ReadParameters(Input& input) {
-  NamedArrays list = LoadArrays(input);
-  if (list.names.size() != list.arrays.size()) input.Reject({"its arrays have no names, so they cannot be parameters"});
-  Parameters parameters;
-  for (size_t index = 0; index < list.names.size(); ++index) {
-    std::string name = list.names[index];
-    if (name.starts_with("arg:") || name.starts_with("aux:")) name.erase(0, 4);
-    if (!parameters.emplace(name, std::move(list.arrays[index])).second)
-      input.Reject({"it has two parameters named '", name, "'"});
-  }
-  return parameters;
-}
 
 }  // namespace tn

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/ops/op.h"
+#include "kernels/common/epilogue.h"
 
 namespace tn {
 
@@ -12,9 +13,9 @@ inline constexpr AttrDef kWithGate{"with_gate", AttrType::kBool, "False",
 inline constexpr AttrDef kWithRelu{"with_relu", AttrType::kBool, "False", "Rectify the result."};
 
 inline bool ReadsOther(const Attrs& attrs) {
-  const bool gate = attrs.schema().Find("with_gate") >= 0 && attrs.Bool("with_gate");
-  TN_REQUIRE(!gate || !attrs.Bool("with_residual"), "with_gate and with_residual exclude each other");
-  return gate || attrs.Bool("with_residual");
+  const Epilogue steps = Epilogue::Of(attrs);
+  TN_REQUIRE(!steps.gate || !steps.residual, "with_gate and with_residual exclude each other");
+  return steps.reads_other();
 }
 
 template <int kOther>

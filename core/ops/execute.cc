@@ -1,40 +1,12 @@
 #include "core/ops/execute.h"
 
-#include <sys/random.h>
-
 #include "core/engine/engine.h"
 #include "core/ndarray/array_task.h"
 #include "core/ops/launch.h"
+#include "core/ops/random_streams.h"
 
 namespace tn {
 namespace {
-
-// Streams are handed out at submission, so results follow program order however tasks are scheduled.
-class RandomStreams {
- public:
-  static RandomStreams& Get() {
-    static RandomStreams& streams = *new RandomStreams;
-    return streams;
-  }
-
-  void Seed(uint64_t seed) {
-    const std::scoped_lock lock(mutex_);
-    next_ = {seed, 0};
-  }
-
-  RandomStream Next() {
-    const std::scoped_lock lock(mutex_);
-    return {next_.seed, next_.id++};
-  }
-
- private:
-  RandomStreams() {
-    if (getentropy(&next_.seed, sizeof next_.seed) != 0) next_.seed = static_cast<uint64_t>(time(nullptr));
-  }
-
-  ForkSafeMutex mutex_;
-  RandomStream next_;
-};
 
 class OpTask final : public Task {
  public:
@@ -97,10 +69,7 @@ void RequireFits(const ArraySpec& spec, const NDArray& target) {
 }
 
 std::optional<DeviceId> NamedDevice(const Attrs& attrs) {
-  const int index = attrs.schema().Find("ctx");
-  if (index < 0 || attrs.schema().defs()[index].type != AttrType::kDevice || attrs.at(index).is_none) return {};
-  const Ints& id = attrs.at(index).ints;
-  return DeviceId{static_cast<DeviceType>(id[0]), static_cast<int32_t>(id[1])};
+  return attrs.Offers("ctx") ? std::optional(DeviceIn(attrs["ctx"])) : std::nullopt;
 }
 
 DeviceId DeviceFor(const Modes& modes, const Attrs& attrs, const ArrayList& inputs, const ArrayList& into) {
@@ -154,9 +123,5 @@ NDArrays Execute(const Modes& modes, const Op& op, Attrs attrs, const ArrayList&
   Engine::Get().Submit(task);
   return outputs;
 }
-
-RandomStream NextRandomStream() { return RandomStreams::Get().Next(); }
-
-void SeedRandom(uint64_t seed) { RandomStreams::Get().Seed(seed); }
 
 }  // namespace tn

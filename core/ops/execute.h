@@ -26,6 +26,12 @@ NDArrays Execute(const Modes& modes, const Op& op, Attrs attrs, const ArrayList&
 // Throws unless a result of `spec` can be written into `target`.
 void RequireFits(const ArraySpec& spec, const NDArray& target);
 
+// To and from the value of an attribute of type kDevice.
+inline AttrValue DeviceAttr(DeviceId device) { return Ints{static_cast<int64_t>(device.type), device.index}; }
+inline DeviceId DeviceIn(const AttrValue& value) {
+  return {static_cast<DeviceType>(value.ints[0]), static_cast<int32_t>(value.ints[1])};
+}
+
 // Attribute `ctx`, if there is one.
 std::optional<DeviceId> NamedDevice(const Attrs& attrs);
 
@@ -34,10 +40,5 @@ DeviceId DeviceFor(const Modes& modes, const Attrs& attrs, const ArrayList& inpu
 
 // Throws unless a kernel on `device` can use all the arrays.
 void RequireOn(DeviceId device, const ArrayList& arrays);
-
-RandomStream NextRandomStream();
-
-// Restarts the sequence of random streams. Without it, each process starts from a seed of its own.
-void SeedRandom(uint64_t seed);
 
 }  // namespace tn

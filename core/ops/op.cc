@@ -98,7 +98,7 @@ bool Op::KeepsShape() const {
 void CheckInputCount(const Op& op, const Attrs& attrs, int given) {
   if (op.variadic()) {
     TN_REQUIRE(given > 0, "at least one input is needed");
-    const bool counted = op.attrs.Find("num_args") >= 0 && attrs.Has("num_args");
+    const bool counted = attrs.Offers("num_args");
     TN_REQUIRE(!counted || attrs.Int("num_args") == given, "num_args is ", attrs.Int("num_args"), ", but there are ",
                given, " inputs");
     return;

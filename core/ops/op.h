@@ -104,13 +104,15 @@ constexpr ReadSet Out(int output) { return static_cast<ReadSet>(output < 8 ? 256
 // What a graph knows of an operator before it knows all its inputs.
 struct GraphRules {
   const char* outputs = "output";  // Names, separated by spaces; "*output" numbers them.
-  bool keeps_shape =
-      false;  // The result and all inputs but `indices` have one shape. LikeInput on one input implies it.
-  bool open_shape = false;  // In a graph, a 0 in attribute `shape` is a size to be inferred.
-  bool in_place = false;    // The kernel can write its first result over its first input, as element-wise ones can.
-  ReadSet indices = 0;      // Inputs whose type has no bearing on the others' or on the result's.
-  ReadSet wide = 0;         // Inputs and outputs that are usually float32 beside half-precision data.
-  ReadSet auxiliary = 0;    // States, which the operator updates and no optimizer does.
+  // The result and all inputs but `indices` have one shape. LikeInput on one input implies it.
+  bool keeps_shape = false;
+  // The value of an operator that only fills an array. In a graph, a 0 in its `shape` is then a size to be inferred.
+  std::optional<int> fill;
+  bool joins = false;     // The result is its inputs side by side, so a reader may take those instead.
+  bool in_place = false;  // The kernel can write its first result over its first input, as element-wise ones can.
+  ReadSet indices = 0;    // Inputs whose type has no bearing on the others' or on the result's.
+  ReadSet wide = 0;       // Inputs and outputs that are usually float32 beside half-precision data.
+  ReadSet auxiliary = 0;  // States, which the operator updates and no optimizer does.
   // For outputs whose types follow neither from the data's nor from a type attribute alone. No value: the data's.
   std::optional<DType> (*output_type)(const Attrs&, int output) = nullptr;
   // The shape that the second input, such as a label, has unless it is given another.

@@ -92,6 +92,27 @@ void Optimizer::Set(Options options) {
   options_ = std::move(changed);
 }
 
+std::string_view Optimizer::name() const { return kind_.name; }
+
+OptimizerState Optimizer::GetState() {
+  const std::scoped_lock lock(mutex_);
+  OptimizerState all;
+  for (const auto& [key, state] : states_) {
+    if (state.steps > 0) all.emplace(key, state);
+  }
+  return all;
+}
+
+void Optimizer::SetState(OptimizerState state) {
+  std::unordered_map<int64_t, State> replacement;
+  for (auto& [key, given] : state) {
+    State& own = replacement[key] = {std::move(given)};
+    for (const NDArray& array : own.arrays) own.claims.push_back(array.ClaimFor(Holder::kObject));
+  }
+  const std::scoped_lock lock(mutex_);
+  states_.swap(replacement);
+}
+
 void Optimizer::Update(int64_t submitter, std::span<const ParameterUpdate> updates) {
   if (updates.empty()) return;
   const Modes modes{.submitter = submitter};
@@ -118,7 +139,16 @@ void Optimizer::Update(int64_t submitter, std::span<const ParameterUpdate> updat
     }
     arrays.push_back({update.weight});
     arrays.push_back({update.gradient});
-    for (int index = 0; index < rule.state_count; ++index) arrays.push_back({state.arrays[index]});
+    for (int index = 0; index < rule.state_count; ++index) {
+      NDArray& array = state.arrays[index];
+      TN_REQUIRE(array.shape() == update.weight.shape(), "the weight with key ", update.key, " has shape ",
+                 update.weight.shape(), ", but the optimizer's state for that key has shape ", array.shape());
+      if (array.device() != update.weight.device()) {
+        array = CopiedTo(modes, {array}, update.weight.device()).data;
+        state.claims[index] = array.ClaimFor(Holder::kObject);
+      }
+      arrays.push_back({array});
+    }
     rates.push_back(options_.Float("learning_rate") * update.rate_multiplier);
     decays.push_back(options_.Float("wd") * update.decay_multiplier);
     steps.push_back(state.steps + 1);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <span>
 #include <unordered_map>
@@ -16,6 +17,14 @@ struct ParameterUpdate {
   double decay_multiplier;
 };
 
+struct ParameterState {
+  int64_t steps = 0;
+  NDArrays arrays;
+};
+
+// By key.
+using OptimizerState = std::map<int64_t, ParameterState>;
+
 // Owns the state and step counts of its parameters, and updates them all with one fused operator. Thread-safe.
 class Optimizer {
  public:
@@ -27,12 +36,16 @@ class Optimizer {
   void Set(Options options);
   void Update(int64_t submitter, std::span<const ParameterUpdate> updates);
 
+  std::string_view name() const;
+  // The arrays are the optimizer's own, which the next update changes.
+  OptimizerState GetState();
+  // Replaces all of it. Each array moves to its weight's device at the next update.
+  void SetState(OptimizerState state);
+
   struct Kind;
 
  private:
-  struct State {
-    int64_t steps = 0;
-    NDArrays arrays;
+  struct State : ParameterState {
     SmallVector<Claim, 3> claims;
   };
 

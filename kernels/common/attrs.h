@@ -85,6 +85,8 @@ class Attrs {
   const AttrValue& operator[](std::string_view name) const { return at(IndexOf(name)); }
 
   bool Has(std::string_view name) const { return !(*this)[name].is_none; }
+  // For code that serves several operators: whether this one has the attribute, with a value.
+  bool Offers(std::string_view name) const { return schema_->Find(name) >= 0 && Has(name); }
   bool Bool(std::string_view name) const { return (*this)[name].integer != 0; }
   int64_t Int(std::string_view name) const { return (*this)[name].integer; }
   double Float(std::string_view name) const { return (*this)[name].real; }

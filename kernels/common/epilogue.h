@@ -12,7 +12,7 @@ namespace tn {
 struct Epilogue {
   // From attributes `with_residual`, `with_gate` and `with_relu`, as far as the operator has them.
   static Epilogue Of(const Attrs& attrs) {
-    const auto has = [&](std::string_view name) { return attrs.schema().Find(name) >= 0 && attrs.Bool(name); };
+    const auto has = [&](std::string_view name) { return attrs.Offers(name) && attrs.Bool(name); };
     return {has("with_residual"), has("with_gate"), has("with_relu")};
   }
 

@@ -13,7 +13,7 @@ namespace tn {
 struct UpdateGroup {
   double Option(std::string_view name) const { return attrs->Float(name); }
   double Option(std::string_view name, double if_absent) const {
-    return attrs->schema().Find(name) >= 0 && attrs->Has(name) ? Option(name) : if_absent;
+    return attrs->Offers(name) ? Option(name) : if_absent;
   }
 
   const Attrs* attrs;

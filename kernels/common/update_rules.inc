@@ -184,7 +184,7 @@ template <int kCount>
 struct Signum : Rule {
   static constexpr int kStates = kCount;
   double momentum = Option("momentum", 0);
-  double kept = 1 - rate * (kStates == 0 ? decay : Option("wd_lh"));
+  double kept = 1 - rate * ((kStates == 0 ? decay : 0) + Option("wd_lh", 0));
 
   template <class V>
   TN_LANE_FUNCTION V operator()(V w, V g, V* s) const {

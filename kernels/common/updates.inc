@@ -90,26 +90,46 @@ void Langevin(Call& call) {
 }
 
 void RunUpdate(Call& call) {
-  static constexpr void (*kKernels[])(Call&) = {UpdateBy<Sgd<0>>,
-                                                UpdateBy<Sgd<1>>,
-                                                UpdateBy<Nesterov>,
-                                                UpdateBy<Adam>,
-                                                UpdateBy<AdamW>,
-                                                UpdateBy<Adamax>,
-                                                UpdateBy<Nadam>,
-                                                UpdateBy<RmsProp<1>>,
-                                                UpdateBy<RmsProp<3>>,
-                                                UpdateBy<AdaGrad>,
-                                                UpdateBy<AdaDelta>,
-                                                UpdateBy<Signum<0>>,
-                                                UpdateBy<Signum<1>>,
-                                                UpdateBy<Ftml>,
-                                                UpdateBy<Ftrl>,
-                                                UpdateBy<DelayCompensated>,
-                                                UpdateBy<LambDirection>,
-                                                Lamb,
-                                                Lars,
-                                                Langevin};
-  static_assert(std::size(kKernels) == static_cast<size_t>(UpdateRule::kLangevin) + 1);
-  kKernels[static_cast<int>(call.rule())](call);
+  switch (call.rule()) {
+    case UpdateRule::kSgd:
+      return UpdateBy<Sgd<0>>(call);
+    case UpdateRule::kSgdWithMomentum:
+      return UpdateBy<Sgd<1>>(call);
+    case UpdateRule::kNesterov:
+      return UpdateBy<Nesterov>(call);
+    case UpdateRule::kAdam:
+      return UpdateBy<Adam>(call);
+    case UpdateRule::kAdamW:
+      return UpdateBy<AdamW>(call);
+    case UpdateRule::kAdamax:
+      return UpdateBy<Adamax>(call);
+    case UpdateRule::kNadam:
+      return UpdateBy<Nadam>(call);
+    case UpdateRule::kRmsProp:
+      return UpdateBy<RmsProp<1>>(call);
+    case UpdateRule::kCenteredRmsProp:
+      return UpdateBy<RmsProp<3>>(call);
+    case UpdateRule::kAdaGrad:
+      return UpdateBy<AdaGrad>(call);
+    case UpdateRule::kAdaDelta:
+      return UpdateBy<AdaDelta>(call);
+    case UpdateRule::kSign:
+      return UpdateBy<Signum<0>>(call);
+    case UpdateRule::kSignum:
+      return UpdateBy<Signum<1>>(call);
+    case UpdateRule::kFtml:
+      return UpdateBy<Ftml>(call);
+    case UpdateRule::kFtrl:
+      return UpdateBy<Ftrl>(call);
+    case UpdateRule::kDelayCompensated:
+      return UpdateBy<DelayCompensated>(call);
+    case UpdateRule::kLambDirection:
+      return UpdateBy<LambDirection>(call);
+    case UpdateRule::kLamb:
+      return Lamb(call);
+    case UpdateRule::kLars:
+      return Lars(call);
+    case UpdateRule::kLangevin:
+      return Langevin(call);
+  }
 }

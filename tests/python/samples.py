@@ -1,15 +1,15 @@
 """The registry's sample calls."""
 
 import ast
-import json
 
 import numpy as np
 import pytest
 
 import tenure as mx
+from registry import read_operators
 from tenure import nd
 
-RECORDS = [json.loads(text) for text in mx._native.describe_operators()]
+RECORDS = read_operators("libtenure.so.1")  # By its soname, it is the one that has been loaded.
 
 
 def parse(text):

@@ -160,6 +160,17 @@ def test_a_modules_devices_normalize_their_own_rows_and_average_the_statistics(d
     close(module.get_params()[1]["norm_moving_mean"], [6.5])
 
 
+def test_averages_count_each_device_by_its_rows(devices):
+    data = mx.sym.var("data")
+    outputs = mx.sym.Group([mx.sym.BatchNorm(data, momentum=0, name="norm"), data.mean()])
+    module = mx.mod.Module(outputs, label_names=None, context=devices[:2], work_load_list=[3, 1])
+    module.bind([("data", (4, 1))])
+    module.init_params()
+    module.forward(mx.io.DataBatch([nd.array([[0], [1], [2], [13]])]))
+    close(module.get_outputs()[1], [4])
+    close(module.get_params()[1]["norm_moving_mean"], [4])
+
+
 def test_freezing_between_steps_loses_no_gradient(devices):
     weight = gluon.Parameter("weight", shape=(1,), init="zeros")
     weight.initialize(ctx=devices)

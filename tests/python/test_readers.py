@@ -68,6 +68,63 @@ def test_a_table_is_never_guessed_at(text, options, message, tmp_path):
         read_csv(tmp_path, text, **options)
 
 
+PEOPLE = """id,name,height,weight,class,note
+a1,"Lee, A.",1.5,60,0,
+b2,Kim,1.75,70,1,1.234
+"""
+
+
+def read_columns(tmp_path, text, **options):
+    (tmp_path / "t.csv").write_text(text)
+    (batch,) = mx.io.CSVIter(data_csv=tmp_path / "t.csv", batch_size=2, **options)
+    return batch.data[0].asnumpy().tolist(), batch.label[0].asnumpy().tolist()
+
+
+def test_columns_that_are_not_chosen_may_hold_anything(tmp_path):
+    options = {"data_shape": (2,), "data_columns": (2, 4), "label_columns": (4, 5)}
+    expected = [[1.5, 60], [1.75, 70]], [0, 1]
+    assert read_columns(tmp_path, PEOPLE, **options) == expected
+    assert read_columns(tmp_path, PEOPLE, label_csv=tmp_path / "t.csv", **options) == expected
+    assert read_columns(tmp_path, "a;b.c;1,5;60;0\nd;e;1,75;70;1\n", **options) == expected
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_data_is_what_the_labels_leave(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    features, labels = rng.integers(1, 5, 2).tolist()
+    begin = int(rng.integers(0, features + 1))
+    table = rng.integers(-99, 99, (2, features + labels))
+    data, label = read_columns(
+        tmp_path,
+        "\n".join(",".join(map(str, row)) for row in table),
+        data_shape=(features,),
+        label_shape=(labels,),
+        label_columns=(begin, begin + labels),
+    )
+    assert data == np.delete(table, range(begin, begin + labels), 1).tolist()
+    assert np.reshape(label, (2, -1)).tolist() == table[:, begin : begin + labels].tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (PEOPLE + "c3,Roe, B.,2,80,1,\n", {}, "line 4 has 7 values, but line 2 has 6"),
+        (PEOPLE + "c3,Roe,,80,1,\n", {}, "line 4, column 3: '' is not a number"),
+        (PEOPLE.replace("1.5", "NA"), {}, "line 2, column 3: 'NA'"),
+        (PEOPLE, {"data_columns": (1, 3)}, "line 3, column 2: 'Kim'"),
+        (PEOPLE, {"data_columns": (8, 10)}, "has 6 values, but the chosen columns need 10"),
+        (PEOPLE, {"data_columns": (2, 5)}, "data_columns has 3 columns, but data_shape asks for 2"),
+        (PEOPLE, {"data_columns": (-2, 0)}, r"must be \(begin, end\)"),
+        (PEOPLE, {"label_columns": 4}, r"label_columns must be \(begin, end\)"),
+        (PEOPLE, {"data_columns": (), "label_columns": (4, 5)}, "give data_columns too"),
+        ("1,2,3\n", {"data_columns": ()}, "data_columns and label_columns can choose"),
+    ],
+)
+def test_a_bad_choice_of_columns_is_explained(text, options, message, tmp_path):
+    with pytest.raises(mx.TenureError, match=message):
+        read_columns(tmp_path, text, data_shape=(2,), **{"data_columns": (2, 4)} | options)
+
+
 def test_large_integers_stay_exact(tmp_path):
     assert read_csv(tmp_path, f"{2**62 + 1}\n", (1,), dtype="int64")[0][0] == 2**62 + 1
 
@@ -189,6 +246,14 @@ def test_random_cuts_follow_the_seed_and_come_from_the_picture(pictures):
     assert (cuts[0] != cuts[2]).any()
     windows = np.lib.stride_tricks.sliding_window_view(values[0], (3, 4, 4)).reshape(-1, 3, 4, 4)
     assert any((each == cuts[2][0]).all() for each in [*windows, *windows[..., ::-1]])
+
+
+def test_a_record_may_have_more_bytes_than_a_list_may_have_items(tmp_path):
+    contents = bytes(2**24 + 1)
+    writer = mx.recordio.MXRecordIO(str(tmp_path / "large.rec"), "w")
+    writer.write(contents)
+    writer.close()
+    assert mx.recordio.MXRecordIO(str(tmp_path / "large.rec"), "r").read() == contents
 
 
 def test_a_bad_record_names_its_file_and_number(pictures, tmp_path):

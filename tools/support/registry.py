@@ -10,7 +10,7 @@ Record = dict[str, Any]
 NAMESPACES = {"contrib": "_contrib_", "image": "_image_", "linalg": "_linalg_"}
 
 
-def read_operators(library_path: Path) -> list[Record]:
+def read_operators(library_path: Path | str) -> list[Record]:
     """The JSON of TnOperatorDescribe, for every operator."""
     library = ctypes.CDLL(str(library_path))
     library.TnGetLastError.restype = ctypes.c_char_p
@@ -20,7 +20,7 @@ def read_operators(library_path: Path) -> list[Record]:
             raise RuntimeError(library.TnGetLastError().decode())
 
     count, length = ctypes.c_int64(), ctypes.c_int64()
-    call("TnOperatorCount", ctypes.byref(count))
+    call("TnOperatorGetCount", ctypes.byref(count))
     records = []
     for number in map(ctypes.c_int64, range(count.value)):
         call("TnOperatorDescribe", number, None, ctypes.c_int64(0), ctypes.byref(length))

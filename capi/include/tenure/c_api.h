@@ -7,15 +7,16 @@
  * - It is thread-safe, and handles may move between threads.
  * - A new handle belongs to the scope of the call or, if that is 0, to the caller, who frees it.
  * - Pointers are borrowed for the duration of the call. None may be null unless its comment says so or its count is 0.
- * - A struct that begins with `size` may grow. Set that to its sizeof, and zero the fields that you do not use.
+ * - A struct that begins with `size` may grow. Set that to its sizeof, and zero the fields that you do not use. The
+ *   other structs never change.
  * - Text is returned in a buffer: `*length` becomes its length without the terminating zero. If `capacity` is no larger
- *   than that, the status is TN_ERROR_BUFFER_TOO_SMALL; but a null buffer only asks for the length, and
- *   `length` may be null.
+ *   than that, the status is TN_ERROR_BUFFER_TOO_SMALL. A null buffer only asks for the length; otherwise `length` may
+ *   be null.
  *
  * Operators may run after their call has returned. Bad arguments, and lack of memory for the results, fail at the call.
  * A kernel's failure travels with its results, and is reported once: at their first read, or by TnWaitAll.
  *
- * Everything here exists since ABI 1.
+ * The interface only grows. A declaration with no @since dates from ABI 1; later libraries may return new statuses.
  */
 #ifndef TENURE_C_API_H
 #define TENURE_C_API_H
@@ -84,15 +85,15 @@ typedef struct TnCallContext {
 } TnCallContext;
 
 /** This line, as "file:line". */
-#define TN_SITE __FILE__ ":" TN_QUOTE_VALUE(__LINE__)
-#define TN_QUOTE_VALUE(macro) TN_QUOTE(macro)
-#define TN_QUOTE(text) #text
+#define TN_SITE __FILE__ ":" TN_INTERNAL_QUOTE_VALUE(__LINE__)
+#define TN_INTERNAL_QUOTE_VALUE(macro) TN_INTERNAL_QUOTE(macro)
+#define TN_INTERNAL_QUOTE(text) #text
 
 /** For a call's first argument: the address of the variable `context`, with its site set to this line. */
 #define TN_HERE(context) ((context).site = TN_SITE, &(context))
 
-/** An attribute or option. Values are text: "3", "1e-05", "True", "(3, 3)", "float32", "cpu(0)", or "None" for the
- * default. */
+/** An attribute or option. Values are text: "3", "1e-05", "True", "(3, 3)", "float32" or "cpu(0)". "None" is the
+ *  default. */
 typedef struct TnOption {
   const char* key;
   const char* value;
@@ -110,8 +111,7 @@ TN_API TnStatus TnGetVersion(TnVersion* version);
 /** The message of this thread's latest failure, or "". It is valid until the thread's next failure. */
 TN_API const char* TnGetLastError(void);
 
-/** Settings are process-wide; docs/settings.md lists them. Each starts from the variable TENURE_ + its name in
- * capitals. */
+/** Settings are process-wide, and start from the TENURE_ variables. docs/settings.md lists them. */
 TN_API TnStatus TnSetSetting(const TnCallContext* call, const char* name, const char* value);
 TN_API TnStatus TnGetSetting(const TnCallContext* call, const char* name, char* buffer, int64_t capacity,
                              int64_t* length);
@@ -119,8 +119,7 @@ TN_API TnStatus TnGetSetting(const TnCallContext* call, const char* name, char* 
 /** Waits for all work submitted so far, then reports the first unreported failure of this submitter. */
 TN_API TnStatus TnWaitAll(const TnCallContext* call);
 
-/** Finishes queued work, joins all threads and empties the caches. Handles stay valid, and a later call starts again.
- */
+/** Finishes queued work, joins all threads and empties the caches. Handles stay valid; a later call starts again. */
 TN_API TnStatus TnShutdown(const TnCallContext* call);
 
 /* ---- Scopes ---- */
@@ -154,8 +153,7 @@ typedef struct TnDevice {
   int32_t index;
 } TnDevice;
 
-/** The GPUs that can be used. With no plug-in, driver or device it is 0, and any use of gpu(0) says which is missing.
- */
+/** The usable GPUs. With no plug-in, driver or device it is 0, and any use of gpu(0) says which is missing. */
 TN_API TnStatus TnGetGpuCount(const TnCallContext* call, int64_t* count);
 
 /** The model, such as "NVIDIA H100 80GB HBM3"; "host" for a CPU. A null `device` is cpu(0). */
@@ -249,7 +247,7 @@ TN_API TnStatus TnNDArrayFromDLPack(const TnCallContext* call, struct DLManagedT
 /** Ids run from 0 to the count less one. They hold for one process; only names are stable. */
 typedef int64_t TnOperatorId;
 
-TN_API TnStatus TnOperatorCount(const TnCallContext* call, int64_t* count);
+TN_API TnStatus TnOperatorGetCount(const TnCallContext* call, int64_t* count);
 
 /** `name` may be an alias. */
 TN_API TnStatus TnOperatorFind(const TnCallContext* call, const char* name, TnOperatorId* id);
@@ -310,10 +308,9 @@ TN_API TnStatus TnComputeGradients(const TnCallContext* call, const TnNDArrayHan
 
 /* ---- Optimizers ---- */
 
-/** `name` is sgd, nag, adam, adamw, adamax, nadam, rmsprop, adagrad, adadelta, signum, ftml, ftrl, dcasgd, lamb, lars
- * or sgld, each with the options of its Python class (docs/training.md), and learning_rate, wd, rescale_grad and
- *  clip_gradient.
- *  It owns its state, whatever scope an update runs in. */
+/** `name` is sgd, nag, adam, adamw, adamax, nadam, rmsprop, adagrad, adadelta, signum, ftml, ftrl, dcasgd, lamb,
+ *  lars or sgld. Each takes learning_rate, wd, rescale_grad, clip_gradient and the options of its Python class
+ *  (docs/training.md). It owns its state, whatever scope an update runs in. */
 TN_API TnStatus TnOptimizerCreate(const TnCallContext* call, const char* name, const TnOption* options,
                                   int64_t option_count, TnOptimizerHandle* out);
 
@@ -327,6 +324,12 @@ TN_API TnStatus TnOptimizerSetOptions(const TnCallContext* call, TnOptimizerHand
 TN_API TnStatus TnOptimizerUpdate(const TnCallContext* call, TnOptimizerHandle optimizer,
                                   const TnNDArrayHandle* weights, const TnNDArrayHandle* gradients, int64_t count,
                                   const int64_t* keys, const double* rate_multipliers, const double* decay_multipliers);
+
+/** Waits, and saves each key's state and step count, as TnArraysSave would. The options are not saved. */
+TN_API TnStatus TnOptimizerSaveState(const TnCallContext* call, TnOptimizerHandle optimizer, const char* path);
+
+/** Replaces all the state with that which an optimizer of the same name saved. If it fails, nothing changes. */
+TN_API TnStatus TnOptimizerLoadState(const TnCallContext* call, TnOptimizerHandle optimizer, const char* path);
 
 /** Frees the optimizer and its state. Freeing 0 does nothing. */
 TN_API TnStatus TnOptimizerFree(TnOptimizerHandle optimizer);
@@ -361,7 +364,7 @@ TN_API TnStatus TnKVStoreBroadcast(const TnCallContext* call, TnKVStoreHandle st
 
 /** Gives every array the sum for its key. The store keeps nothing. `*batch_size` is this rank's, and becomes the mean
  *  over the ranks that have a batch. A rank with none left passes 0, and its arrays count as zeros; once all do,
- * nothing changes and it stays 0. Null means 1. */
+ *  nothing changes and it stays 0. Null means 1. */
 TN_API TnStatus TnKVStoreAllReduce(const TnCallContext* call, TnKVStoreHandle store, const char* const* keys,
                                    const TnNDArrayHandle* arrays, int64_t count, double* batch_size);
 
@@ -554,8 +557,8 @@ TN_API TnStatus TnExecutorGetOutput(const TnCallContext* call, TnExecutorHandle 
 /** Overwrites the outputs. With TN_MODE_RECORDING, it keeps what TnExecutorBackward needs until the next pass. */
 TN_API TnStatus TnExecutorForward(const TnCallContext* call, TnExecutorHandle executor);
 
-/** Writes or adds to the gradients, from the arrays as they are now. An output's gradient that is 0 or beyond `count`
- * is ones; a loss head ignores it. */
+/** Writes or adds to the gradients, from the arrays as they are now. An output's gradient that is 0 or beyond
+ *  `count` is ones; a loss head ignores it. */
 TN_API TnStatus TnExecutorBackward(const TnCallContext* call, TnExecutorHandle executor,
                                    const TnNDArrayHandle* output_gradients, int64_t count);
 
@@ -570,8 +573,8 @@ TN_API TnStatus TnExecutorReshape(const TnCallContext* call, TnExecutorHandle ex
 
 /** An executor on the same arguments and gradients that shares each batch between `devices`, such as "gpu(0)", in
  *  proportion to `shares`. The inputs in `names` are cut along their `axes`, and the others are copied. Outputs are
- *  joined, or averaged if they have no batch axis; gradients are summed, and auxiliary states averaged.
- *  Null `shares` are equal, and null `axes` are 0. */
+ *  joined, or averaged if they have no batch axis; gradients are summed, and auxiliary states averaged. Averages
+ *  count each device by its rows. Null `shares` are equal, and null `axes` are 0. */
 TN_API TnStatus TnExecutorSplit(const TnCallContext* call, TnExecutorHandle executor, const char* const* devices,
                                 const double* shares, int64_t device_count, const char* const* names,
                                 const int64_t* axes, int64_t name_count, TnExecutorHandle* out);
@@ -616,8 +619,8 @@ TN_API TnStatus TnTraceGetArray(const TnCallContext* call, TnSymbolHandle symbol
 typedef struct TnTraceInfo {
   int64_t size;
   int64_t captured_arrays;
-  int64_t
-      info_was_read; /* 1 if TnNDArrayGetInfo has described a traced array, so the graph may not suit other shapes. */
+  /* 1 if TnNDArrayGetInfo has described a traced array, so that the graph may not suit other shapes. */
+  int64_t info_was_read;
 } TnTraceInfo;
 
 TN_API TnStatus TnTraceGetInfo(const TnCallContext* call, TnTraceHandle trace, TnTraceInfo* info);

@@ -109,7 +109,7 @@ Shape PooledShape(const Attrs& attrs, const Shape& images, const Shape& regions)
   TN_REQUIRE(images.rank() == 4 && regions.rank() == 2 && regions[1] == 5,
              "the data must have 4 dimensions, and rois 5 columns");
   TN_REQUIRE(size.size() == 2 && size[0] > 0 && size[1] > 0, "pooled_size must be a height and a width");
-  const bool by_position = attrs.schema().Find("position_sensitive") >= 0 && attrs.Bool("position_sensitive");
+  const bool by_position = attrs.Offers("position_sensitive") && attrs.Bool("position_sensitive");
   return Shape{regions[0], by_position ? images[1] / size[0] / size[1] : images[1]}.Then(size);
 }
 

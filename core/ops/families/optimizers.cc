@@ -187,7 +187,7 @@ void DefineOthers(AddOp add) {
         return InferMany<4>(c);
       },
       kNadam, kTwoStates));
-  add(Many("_multi_signsgd_update", {}, InferMany<2>, kSign, kNoState));
+  add(Many("_multi_signsgd_update", {kLateDecay}, InferMany<2>, kSign, kNoState));
   add(Many("_multi_signum_update", {kMomentum, kLateDecay}, InferMany<3>, kSignum,
            "(9,) (9,) (9,) lrs=(0.1,) wds=(0.5,) steps=(3,) momentum=0.9"));
   add(Many("_multi_ftml_update", {kFtmlBeta1, kBeta2, kEpsilon}, InferMany<5>, kFtml,
@@ -252,7 +252,7 @@ void Define(AddOp add) {
   add(Many("_multi_adam_update", {kBeta1, kBeta2, kEpsilon, kBeta1Decay, kDecoupled}, InferMany<4>, kAdam,
            "(3,) (3,) (3,) (3,):0.1..1 (9,) (9,) (9,) (9,):0.1..1 lrs=(0.1,0.2) wds=(0,0.1) steps=(1,7); "
            "(9,) (9,) (9,) (9,):0.1..1 lrs=(0.1,) wds=(0.5,) steps=(3,) beta1_decay=0.5 decoupled_wd=True"));
-  add(Many("_multi_rmsprop_update", {kGamma1, kRootEpsilon, kClipWeights}, InferMany<3>, kRmsProp,
+  add(Many("_multi_rmsprop_update", {kGamma1, kRootEpsilon, kClipWeights, kDecoupled}, InferMany<3>, kRmsProp,
            "(3,) (3,) (3,):0.1..1 (9,) (9,) (9,):0.1..1 lrs=(0.1,0.2) wds=(0,0.1) steps=(1,1)"));
   add(Many("_multi_rmspropalex_update", {kGamma1, kGamma2, kRootEpsilon, kClipWeights, kDecoupled}, InferMany<5>,
            kCenteredRmsProp, "(9,) (9,) (9,):2..3 (9,):-1..1 (9,) lrs=(0.1,) wds=(0.5,) steps=(1,) decoupled_wd=True"));

@@ -282,6 +282,7 @@ void DefineJoins(AddOp add) {
              const int64_t begin = g.StartAlong(axis, wrt);
              return SliceAxis(g.out_grad(), axis, begin, begin + g.shape(wrt)[axis]);
            },
+       .graph = {.joins = true},
        .samples = "(2,3) (2,1) (2,2); (2,3) (0,3) (1,3) dim=0"});
 
   add({.name = "stack",

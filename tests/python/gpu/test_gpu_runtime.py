@@ -106,6 +106,14 @@ def test_arrays_on_different_devices_do_not_mix():
         result.backward(here)
 
 
+def test_a_traced_block_cannot_copy_to_another_device():
+    block = mx.gluon.nn.HybridLambda(lambda _, x: x.copyto(mx.gpu(0)))
+    assert block(nd.ones(2, mx.cpu())).context == mx.gpu(0)
+    block.hybridize()
+    with pytest.raises(mx.TenureError, match=r"cannot copy from cpu\(0\) to gpu\(0\)"):
+        block(nd.ones(2, mx.cpu()))
+
+
 def test_a_gradient_goes_back_the_way_its_array_came():
     x = nd.array([1, 2])
     x.attach_grad()

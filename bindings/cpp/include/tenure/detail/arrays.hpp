@@ -260,6 +260,9 @@ class Optimizer : public Owner<TnOptimizerFree> {
   void Update(const Arrays& weights, const Call& call = Call()) const {
     Check(TnOptimizerUpdate(call, get(), weights.data(), nullptr, weights.size(), nullptr, nullptr, nullptr));
   }
+
+  void SaveState(const std::string& path) const { Check(TnOptimizerSaveState(nullptr, get(), path.c_str())); }
+  void LoadState(const std::string& path) const { Check(TnOptimizerLoadState(nullptr, get(), path.c_str())); }
 };
 
 namespace detail {
