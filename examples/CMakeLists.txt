@@ -14,7 +14,11 @@ function(example name source)
 endfunction()
 
 example(tenure-train-mlp train_mlp.c)
+example(tenure-train-csv train_csv.c)
 example(tenure-train-ranks train_ranks.c)
 example(tenure-fit-line fit_line.cc)
 example(tenure-predict predict.c)
 example(tenure-serve serve.cc)
+
+find_package(Threads REQUIRED)
+target_link_libraries(tenure-train-csv PRIVATE Threads::Threads)
