@@ -1,10 +1,11 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Run tools/build first: it compiles the native libraries and generates sources, into build/jvm/input. -->
+<!-- Run tools/build first: it compiles the native libraries and generates sources, into build/jvm/input.
+     The scripts in tools/ set `revision` from pyproject.toml. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>tenure</groupId>
   <artifactId>tenure-parent</artifactId>
-  <version>0.1.0</version>
+  <version>${revision}</version>
   <packaging>pom</packaging>
 
   <licenses>
@@ -24,6 +25,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
     <scala.version>2.13.18</scala.version>
+    <revision>0-SNAPSHOT</revision>
     <output>${project.basedir}/../../build/jvm</output>
     <!-- Whether warnings are errors. A newer compiler's must not stop a user's build. -->
     <strict>false</strict>
@@ -72,16 +74,23 @@
     <pluginManagement>
       <plugins>
         <plugin>
+          <!-- For tools/package: a published pom has the version itself, and no parent. -->
+          <groupId>org.codehaus.mojo</groupId>
+          <artifactId>flatten-maven-plugin</artifactId>
+          <version>1.8.0</version>
+          <configuration>
+            <outputDirectory>${project.build.directory}</outputDirectory>
+            <flattenedPomFilename>${project.build.finalName}.pom</flattenedPomFilename>
+            <flattenMode>oss</flattenMode>
+          </configuration>
+        </plugin>
+        <plugin>
           <artifactId>maven-compiler-plugin</artifactId>
           <version>3.16.0</version>
         </plugin>
         <plugin>
           <artifactId>maven-dependency-plugin</artifactId>
           <version>3.11.0</version>
-        </plugin>
-        <plugin>
-          <artifactId>maven-install-plugin</artifactId>
-          <version>3.2.0</version>
         </plugin>
         <plugin>
           <artifactId>maven-jar-plugin</artifactId>

@@ -4,7 +4,7 @@
   <parent>
     <groupId>tenure</groupId>
     <artifactId>tenure-parent</artifactId>
-    <version>0.1.0</version>
+    <version>${revision}</version>
     <relativePath>../../scala-package</relativePath>
   </parent>
   <artifactId>tenure-benchmarks</artifactId>

@@ -1,14 +1,25 @@
+#include <dlfcn.h>
+
 #include "bindings/python/call.h"
 
 namespace tn::python {
 namespace {
 
-nb::object Version() {
-  TnVersion version{};
-  Check(TnGetVersion(&version));
-  if (version.abi < TN_ABI_VERSION)
-    throw nb::import_error("the libtenure.so that was loaded is older than this package");
-  return nb::str("{}.{}.{}").format(version.major, version.minor, version.patch);
+// A later library serves this package, and so does one with an earlier patch.
+nb::object RequireLibraryVersion() {
+  TnVersion found{};
+  Check(TnGetVersion(&found));
+  nb::str text = nb::str("{}.{}.{}").format(found.major, found.minor, found.patch);
+  if (found.abi >= TN_ABI_VERSION &&
+      std::pair(found.major, found.minor) >= std::pair(TENURE_VERSION_MAJOR, TENURE_VERSION_MINOR)) {
+    return text;
+  }
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(TnGetVersion), &library);
+  const nb::str message("this package needs libtenure {}.{} (ABI {}) or later, but {} is {} (ABI {})");
+  throw nb::import_error(ToText(message.format(TENURE_VERSION_MAJOR, TENURE_VERSION_MINOR, TN_ABI_VERSION,
+                                               library.dli_fname, text, found.abi))
+                             .c_str());
 }
 
 nb::dict MemoryStats() {
@@ -30,7 +41,6 @@ nb::dict MemoryStats() {
 }
 
 void BindRuntime(nb::module_& module) {
-  module.def("version", Version);
   module.def("set_setting", [](nb::handle name, nb::handle value) {
     Call(TnSetSetting, ToText(name).c_str(), ToText(value).c_str());
   });
@@ -64,6 +74,7 @@ void BindRuntime(nb::module_& module) {
 NB_MODULE(_native, module) {
   using namespace tn::python;
   nb::set_leak_warnings(false);  // The library never prints unasked.
+  module.attr("version") = RequireLibraryVersion();
   BindCalls(module);
   BindHandles(module);
   BindRuntime(module);

@@ -10,6 +10,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
     <scala.version>2.13.18</scala.version>
+    <tenure.version>1.0.0</tenure.version>
     <output>${project.basedir}/target</output>
     <strict>false</strict>
   </properties>
@@ -18,7 +19,7 @@
     <dependency>
       <groupId>tenure</groupId>
       <artifactId>tenure_2.13</artifactId>
-      <version>0.1.0</version>
+      <version>${tenure.version}</version>
     </dependency>
   </dependencies>
 

@@ -71,7 +71,7 @@ __getattr__ = base._lacking(
     },
 )
 
-__version__ = _native.version()
+__version__ = _native.version
 __all__ = [
     "AttrScope",
     "Context",

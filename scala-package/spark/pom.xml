@@ -4,7 +4,7 @@
   <parent>
     <groupId>tenure</groupId>
     <artifactId>tenure-parent</artifactId>
-    <version>0.1.0</version>
+    <version>${revision}</version>
   </parent>
   <artifactId>tenure-spark_2.13</artifactId>
   <name>Tenure for Spark</name>

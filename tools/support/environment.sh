@@ -4,6 +4,7 @@ caller_dir=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 root=$PWD
 venv=$root/build/venv
+version=$(sed -n 's/^version = "\(.*\)"$/\1/p' pyproject.toml)
 export PATH=$venv/bin:$PATH
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
@@ -100,7 +101,8 @@ provide_mxnet() {
 
 # Runs Maven on scala-package, with its output under build/jvm.
 maven() {
-  mvn --batch-mode --quiet --file "$root/scala-package/pom.xml" "-Doutput=$root/build/jvm" "-Dstrict=${CI:-false}" "$@"
+  mvn --batch-mode --quiet --file "$root/scala-package/pom.xml" "-Doutput=$root/build/jvm" "-Dstrict=${CI:-false}" \
+    "-Drevision=$version" "-Dtenure.version=$version" "$@"
 }
 
 # Runs shell functions side by side, and shows the output of each as it ends. It fails if any does.
@@ -108,6 +110,7 @@ together() {
   local name failed=()
   local -A running=()
   mkdir -p build/logs
+  echo "Running $*; their output grows in build/logs"
   for name; do
     "$name" >"build/logs/$name" 2>&1 &
     running[$name]=$!
