@@ -74,8 +74,9 @@ set_source_files_properties(core/io/image.cc PROPERTIES COMPILE_OPTIONS
                             "-include;${TENURE_DEPENDENCIES}/private/jpeg_names.h")
 tenure_layer(tenure_capi capi/src)
 target_include_directories(tenure_capi PUBLIC capi/include)
-set_source_files_properties(capi/src/runtime.cc PROPERTIES COMPILE_DEFINITIONS
-  "TENURE_VERSION_MAJOR=${PROJECT_VERSION_MAJOR};TENURE_VERSION_MINOR=${PROJECT_VERSION_MINOR};TENURE_VERSION_PATCH=${PROJECT_VERSION_PATCH}")
+set(TENURE_VERSION_DEFINITIONS TENURE_VERSION_MAJOR=${PROJECT_VERSION_MAJOR} TENURE_VERSION_MINOR=${PROJECT_VERSION_MINOR}
+    TENURE_VERSION_PATCH=${PROJECT_VERSION_PATCH})
+set_source_files_properties(capi/src/runtime.cc PROPERTIES COMPILE_DEFINITIONS "${TENURE_VERSION_DEFINITIONS}")
 
 add_library(tenure SHARED)
 add_library(Tenure::tenure ALIAS tenure)
@@ -103,6 +104,7 @@ if(TENURE_TESTS)
   add_subdirectory(examples)
   add_subdirectory(tests/fuzz)
   add_subdirectory(tests/native)
+  add_subdirectory(tests/released)
   if(TENURE_CUDA)
     add_subdirectory(tests/device)
   endif()

@@ -1,0 +1,19 @@
+"""The lists in api/, which may only grow."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def check_list(path, present, is_break=lambda line, listed: False):
+    """`is_break` says whether a new line would break a program that knows the `listed` ones."""
+    listed = set(path.read_text().splitlines())
+    gone, new = sorted(listed - set(present)), sorted(set(present) - listed)
+    assert not gone, "Released programs need these:\n" + "\n".join(gone)
+    breaking = [line for line in new if is_break(line, listed)]
+    assert not breaking, "Released programs do not expect these:\n" + "\n".join(breaking)
+    if os.environ.get("TENURE_TEST_REWRITE") == "1":
+        path.write_text("".join(f"{line}\n" for line in sorted({*listed, *new})))
+    else:
+        assert not new, f"Hide these, or list them with TENURE_TEST_REWRITE=1:\n{chr(10).join(new)}"
