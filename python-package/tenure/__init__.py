@@ -36,10 +36,10 @@ from tenure import (
     util,
     visualization,
 )
+from tenure._scope import ResourceScope
 from tenure.attribute import AttrScope
 from tenure.base import MXNetError, TenureError
 from tenure.context import Context, cpu, cpu_pinned, current_context, gpu
-from tenure.scope import ResourceScope
 from tenure.util import (
     is_np_array,
     is_np_shape,

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from tenure import _native
+from tenure._scope import _apart
 from tenure._variables import Setting
-from tenure.scope import _apart
 
 if TYPE_CHECKING:
     from tenure.ndarray.ndarray import NDArray

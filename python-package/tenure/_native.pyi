@@ -6,13 +6,13 @@ from numpy.typing import NDArray as HostArray
 
 from tenure._binding import Binding
 from tenure._custom import Definition, Spec
+from tenure._scope import ResourceScope
 from tenure.executor import _BoundGraph
 from tenure.gluon.block._tracing import CompiledGraph, Trace, _TraceHandle
-from tenure.io.readers import _Reader
+from tenure.io._readers import _Reader
 from tenure.kvstore import _Store
 from tenure.memory import Snapshot
 from tenure.ndarray.ndarray import NDArray
-from tenure.scope import ResourceScope
 from tenure.symbol.symbol import Symbol
 
 RECORDING: int

@@ -9,6 +9,26 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+__all__ = [
+    "ArgumentError",
+    "ArgumentTypeError",
+    "BadFileError",
+    "FileError",
+    "FreedError",
+    "MXNetError",
+    "MismatchError",
+    "MissingFileError",
+    "NotImplementedForSymbol",
+    "NotSupportedError",
+    "OutOfMemoryError",
+    "OutOfRangeError",
+    "StateError",
+    "TenureError",
+    "integer_types",
+    "numeric_types",
+    "string_types",
+]
+
 _Ints: TypeAlias = int | Sequence[int | None]
 _Floats: TypeAlias = Sequence[float]
 _Path: TypeAlias = str | bytes | os.PathLike[str]

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from tenure import _native, autograd
 from tenure._binding import Binding, binding
 from tenure._dtypes import DTypeLike
+from tenure._scope import _unscoped
 from tenure.base import ArgumentError, ArgumentTypeError
 from tenure.context import Context
 from tenure.ndarray import NDArray
-from tenure.scope import _unscoped
 
 if TYPE_CHECKING:
     from tenure.symbol.symbol import Symbol

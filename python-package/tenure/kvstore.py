@@ -12,10 +12,10 @@ import numpy as np
 
 from tenure import _native
 from tenure import optimizer as optimizers
+from tenure._scope import _apart, _unscoped
 from tenure.base import ArgumentError, ArgumentTypeError, StateError, _Path, _refuse
 from tenure.ndarray import NDArray
 from tenure.optimizer import _state
-from tenure.scope import _apart, _unscoped
 
 __all__ = ["KVStore", "create"]
 

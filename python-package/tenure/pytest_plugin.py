@@ -6,6 +6,8 @@ import pytest
 
 from tenure import memory
 
+__all__ = ["leak_check"]
+
 
 @pytest.fixture
 def leak_check() -> Iterator[None]:

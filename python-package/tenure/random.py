@@ -1,10 +1,15 @@
 """The random seed, and the functions of `nd.random`."""
 
 import operator
+from typing import TYPE_CHECKING
 
 from tenure import _native
 from tenure.context import Context
+from tenure.ndarray import random as _draws
 from tenure.ndarray.random import *  # noqa: F403
+
+if not TYPE_CHECKING:  # Type checkers follow the imports, but cannot read this list.
+    __all__ = ["seed", *_draws.__all__]
 
 
 def seed(seed_state: int, ctx: Context | str = "all") -> None:

@@ -11,8 +11,8 @@ import numpy as np
 
 from tenure import _native
 from tenure import ndarray as nd
+from tenure._scope import _apart
 from tenure.base import ArgumentError, BadFileError, StateError, _Path
-from tenure.scope import _apart
 
 __all__ = [
     "IRHeader",

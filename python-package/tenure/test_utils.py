@@ -20,6 +20,35 @@ from tenure.gluon.data.vision import MNIST
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 
+__all__ = [
+    "almost_equal",
+    "assert_allclose",
+    "assert_almost_equal",
+    "assert_almost_equal_ignore_nan",
+    "assert_exception",
+    "check_numeric_gradient",
+    "check_symbolic_backward",
+    "check_symbolic_forward",
+    "default_context",
+    "default_dtype",
+    "environment",
+    "get_mnist",
+    "get_tols",
+    "list_gpus",
+    "np_reduce",
+    "rand_ndarray",
+    "rand_shape_2d",
+    "rand_shape_3d",
+    "rand_shape_nd",
+    "random_arrays",
+    "random_sample",
+    "retry",
+    "same",
+    "same_array",
+    "set_default_context",
+    "simple_forward",
+]
+
 # The relative and the absolute tolerance, by the bytes in a floating type.
 _TOLERANCES = {2: (1e-2, 1e-1), 4: (1e-4, 1e-3), 8: (1e-5, 1e-20)}
 Tolerance = float | None

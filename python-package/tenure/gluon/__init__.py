@@ -1,9 +1,8 @@
 """Networks as trees of blocks, and what is needed to train them."""
 
-from tenure.gluon import block, contrib, data, loss, model_zoo, nn, rnn, utils
+from tenure.gluon import block, contrib, data, loss, model_zoo, nn, parameter, rnn, trainer, utils
 from tenure.gluon.block import Block, HybridBlock, SymbolBlock
-from tenure.gluon.parameter import Constant, DeferredInitializationError, Parameter
-from tenure.gluon.parameter_dict import ParameterDict
+from tenure.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from tenure.gluon.trainer import Trainer
 
 __all__ = [
@@ -21,6 +20,8 @@ __all__ = [
     "loss",
     "model_zoo",
     "nn",
+    "parameter",
     "rnn",
+    "trainer",
     "utils",
 ]

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 
 from tenure import name
 from tenure._variables import Setting
-from tenure.gluon.parameter_dict import ParameterDict
+from tenure.gluon.parameter._dict import ParameterDict
 
 _current: ContextVar[NameScope | None] = ContextVar("tenure.name_scope", default=None)
 

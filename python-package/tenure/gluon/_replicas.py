@@ -7,11 +7,11 @@ from itertools import zip_longest
 
 from tenure import _native
 from tenure import ndarray as nd
+from tenure._scope import _apart
 from tenure.context import cpu
-from tenure.gluon.parameter import Parameter
+from tenure.gluon.parameter._parameter import Parameter
 from tenure.kvstore import KVStore, _agreed
 from tenure.optimizer import Optimizer
-from tenure.scope import _apart
 
 
 class Replicas:

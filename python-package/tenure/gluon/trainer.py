@@ -11,9 +11,11 @@ from tenure import kvstore as stores
 from tenure import optimizer as optimizers
 from tenure.base import ArgumentError, StateError, _Path, _refuse
 from tenure.gluon._replicas import Replicas
-from tenure.gluon.parameter import Parameter
-from tenure.gluon.parameter_dict import ParameterDict
+from tenure.gluon.parameter._dict import ParameterDict
+from tenure.gluon.parameter._parameter import Parameter
 from tenure.optimizer import _state as _optimizer_state
+
+__all__ = ["Trainer"]
 
 _COPIES = attrgetter("_copies")
 

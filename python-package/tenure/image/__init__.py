@@ -1,7 +1,7 @@
 """Reading and changing pictures."""
 
 from tenure.base import _lacking
-from tenure.image.augmenters import (
+from tenure.image._augmenters import (
     Augmenter,
     BrightnessJitterAug,
     CastAug,
@@ -22,7 +22,7 @@ from tenure.image.augmenters import (
     SaturationJitterAug,
     SequentialAug,
 )
-from tenure.image.functions import (
+from tenure.image._functions import (
     center_crop,
     color_normalize,
     copyMakeBorder,
@@ -37,7 +37,7 @@ from tenure.image.functions import (
     resize_short,
     scale_down,
 )
-from tenure.image.iterator import ImageIter
+from tenure.image._iterator import ImageIter
 
 __all__ = [
     "Augmenter",

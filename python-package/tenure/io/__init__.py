@@ -1,8 +1,7 @@
 """Iterators over batches, for `Module`."""
 
 from tenure.base import _lacking
-from tenure.io.io import DataBatch, DataDesc, DataIter, NDArrayIter
-from tenure.io.readers import (
+from tenure.io._readers import (
     CSVIter,
     ImageFolderIter,
     ImageRecordIter,
@@ -10,7 +9,8 @@ from tenure.io.readers import (
     MNISTIter,
     MXDataIter,
 )
-from tenure.io.wrappers import PrefetchingIter, ResizeIter
+from tenure.io._wrappers import PrefetchingIter, ResizeIter
+from tenure.io.io import DataBatch, DataDesc, DataIter, NDArrayIter
 
 __all__ = [
     "CSVIter",

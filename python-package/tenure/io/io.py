@@ -10,12 +10,14 @@ import numpy as np
 
 from tenure import ndarray as nd
 from tenure._dtypes import DTypeLike
+from tenure._scope import _apart
 from tenure.base import ArgumentError, ArgumentTypeError
 from tenure.ndarray import NDArray
-from tenure.scope import _apart
 
 if TYPE_CHECKING:
     from tenure.kvstore import KVStore
+
+__all__ = ["DataBatch", "DataDesc", "DataIter", "NDArrayIter"]
 
 
 class _NameAndShape(NamedTuple):

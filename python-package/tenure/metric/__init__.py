@@ -1,6 +1,6 @@
 """Running measures of a model's quality."""
 
-from tenure.metric.base import (
+from tenure.metric._base import (
     CompositeEvalMetric,
     CustomMetric,
     EvalMetric,
@@ -10,7 +10,7 @@ from tenure.metric.base import (
     np,
     register,
 )
-from tenure.metric.classification import (
+from tenure.metric._classification import (
     F1,
     MCC,
     PCC,
@@ -20,7 +20,7 @@ from tenure.metric.classification import (
     Perplexity,
     TopKAccuracy,
 )
-from tenure.metric.regression import MAE, MSE, RMSE, PearsonCorrelation
+from tenure.metric._regression import MAE, MSE, RMSE, PearsonCorrelation
 
 __all__ = [
     "F1",

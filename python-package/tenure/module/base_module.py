@@ -22,6 +22,8 @@ from tenure.symbol import Symbol
 if TYPE_CHECKING:
     from tenure.kvstore import KVStore
 
+__all__ = ["BaseModule"]
+
 Named = Mapping[str, NDArray] | None
 DEFAULT_INITIALIZER = Uniform(0.01)
 DEFAULT_OPTIONS = (("learning_rate", 0.01),)

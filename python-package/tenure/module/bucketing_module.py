@@ -12,6 +12,8 @@ from tenure.module.base_module import BaseModule
 from tenure.module.module import Module
 from tenure.name import NameManager
 
+__all__ = ["BucketingModule"]
+
 
 class BucketingModule(BaseModule):
     """Runs each batch through the symbol for its `bucket_key`, such as a sequence's length.

@@ -11,6 +11,7 @@ from tenure import _native, model
 from tenure import kvstore as stores
 from tenure import ndarray as nd
 from tenure import optimizer as optimizers
+from tenure._scope import _apart
 from tenure.base import ArgumentError, MismatchError, StateError, _Path, _refuse
 from tenure.context import Context, cpu, current_context
 from tenure.executor import Executor, Requests, _requests, _write
@@ -21,11 +22,12 @@ from tenure.model import Params, Prefix
 from tenure.module.base_module import DEFAULT_INITIALIZER, DEFAULT_OPTIONS, BaseModule, Named
 from tenure.ndarray import NDArray
 from tenure.optimizer import _state as _optimizer_state
-from tenure.scope import _apart
 from tenure.symbol import Symbol
 
 if TYPE_CHECKING:
     from tenure.kvstore import KVStore
+
+__all__ = ["Module"]
 
 
 def _described(shapes: Sequence[Any] | None) -> list[DataDesc]:

@@ -29,7 +29,7 @@ Item = Any
 
 
 def _to_array(value: object, like: NDArray, dtype: Any) -> NDArray:
-    from tenure.ndarray.creation import array  # It needs the class that needs this module.
+    from tenure.ndarray._creation import array  # It needs the class that needs this module.
 
     if isinstance(value, _native.Handle):
         ours: Any = value

@@ -1,11 +1,16 @@
 """The operators that MXNet kept apart as experimental."""
 
+import typing as _typing
 from math import inf as _inf
 
 from tenure.base import _lacking
+from tenure.ndarray import _contrib
 from tenure.ndarray import op as _op
 from tenure.ndarray._contrib import *  # noqa: F403
 from tenure.ndarray.ndarray import NDArray as _NDArray
+
+if not _typing.TYPE_CHECKING:  # Type checkers follow the imports, but cannot read this list.
+    __all__ = ["boolean_mask", "isfinite", "isinf", "isnan", *_contrib.__all__]
 
 
 def isnan(data: _NDArray) -> _NDArray:

@@ -16,6 +16,8 @@ from tenure.base import ArgumentError, ArgumentTypeError, _Ints, _refuse
 from tenure.context import Context, current_context, num_gpus
 from tenure.ndarray import _indexing, _internal, op
 
+__all__ = ["NDArray"]
+
 _RESHAPE_VIEW = Operator("Reshape", ("shape", "reverse"), views=True)
 _DLPACK_CPU, _DLPACK_CUDA, _DLPACK_OTHER = 1, 2, 12
 

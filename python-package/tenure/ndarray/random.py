@@ -3,6 +3,27 @@
 from tenure._distributions import Distributions as _Distributions
 from tenure.ndarray import _internal
 
+__all__ = [
+    "exponential",
+    "exponential_like",
+    "gamma",
+    "gamma_like",
+    "generalized_negative_binomial",
+    "generalized_negative_binomial_like",
+    "multinomial",
+    "negative_binomial",
+    "negative_binomial_like",
+    "normal",
+    "normal_like",
+    "poisson",
+    "poisson_like",
+    "randint",
+    "randn",
+    "shuffle",
+    "uniform",
+    "uniform_like",
+]
+
 _all = _Distributions(_internal)
 exponential = _all.exponential
 gamma = _all.gamma

@@ -9,17 +9,63 @@ from tenure import ndarray as _nd
 from tenure import numpy as _np
 from tenure._native import Operator as _Operator
 from tenure.base import ArgumentError, _lacking, _Path
-from tenure.context import Context as Context
-from tenure.context import cpu as cpu
-from tenure.context import cpu_pinned as cpu_pinned
-from tenure.context import current_context as current_context
-from tenure.context import gpu as gpu
-from tenure.context import num_gpus as num_gpus
-from tenure.numpy_extension import random as random
-from tenure.util import is_np_array as is_np_array
-from tenure.util import is_np_shape as is_np_shape
-from tenure.util import reset_np as reset_np
-from tenure.util import set_np as set_np
+from tenure.context import Context, cpu, cpu_pinned, current_context, gpu, num_gpus
+from tenure.numpy_extension import random
+from tenure.util import is_np_array, is_np_shape, reset_np, set_np
+
+__all__ = [
+    "Context",
+    "activation",
+    "arange_like",
+    "batch_dot",
+    "batch_flatten",
+    "batch_norm",
+    "cast",
+    "convolution",
+    "cpu",
+    "cpu_pinned",
+    "current_context",
+    "deconvolution",
+    "dropout",
+    "embedding",
+    "erf",
+    "erfinv",
+    "fully_connected",
+    "gamma",
+    "gammaln",
+    "gather_nd",
+    "gpu",
+    "image",
+    "is_np_array",
+    "is_np_shape",
+    "layer_norm",
+    "leaky_relu",
+    "load",
+    "log_softmax",
+    "nonzero",
+    "num_gpus",
+    "one_hot",
+    "pick",
+    "pooling",
+    "random",
+    "relu",
+    "reset_np",
+    "reshape",
+    "reshape_like",
+    "rnn",
+    "roi_pooling",
+    "save",
+    "seed",
+    "sequence_mask",
+    "set_np",
+    "shape_array",
+    "sigmoid",
+    "slice",
+    "smooth_l1",
+    "softmax",
+    "topk",
+    "waitall",
+]
 
 activation = _nd.Activation
 batch_dot = _nd.batch_dot

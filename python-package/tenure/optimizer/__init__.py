@@ -1,6 +1,6 @@
 """Optimizers. The built-in ones update all their parameters in one fused call."""
 
-from tenure.optimizer.adaptive import (
+from tenure.optimizer._adaptive import (
     FTML,
     LAMB,
     AdaDelta,
@@ -12,10 +12,10 @@ from tenure.optimizer.adaptive import (
     Nadam,
     RMSProp,
 )
-from tenure.optimizer.descent import DCASGD, LARS, LBSGD, NAG, SGD, SGLD, Signum, ccSGD
+from tenure.optimizer._descent import DCASGD, LARS, LBSGD, NAG, SGD, SGLD, Signum, ccSGD
+from tenure.optimizer._updater import Updater, get_updater
 from tenure.optimizer.optimizer import Optimizer, create, register
 from tenure.optimizer.optimizer import _registry as _registry
-from tenure.optimizer.updater import Updater, get_updater
 
 __all__ = [
     "DCASGD",

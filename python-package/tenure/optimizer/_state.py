@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tenure import ndarray as nd
+from tenure._scope import _apart
 from tenure.base import BadFileError, MismatchError, NotSupportedError, _Path
 from tenure.context import Context
 from tenure.ndarray import NDArray
 from tenure.optimizer.optimizer import Index
-from tenure.scope import _apart
 
 if TYPE_CHECKING:
-    from tenure.optimizer.updater import Updater
+    from tenure.optimizer._updater import Updater
 
 _DESCRIPTION = "description"
 _FORMAT = 1

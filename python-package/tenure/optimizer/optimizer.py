@@ -11,6 +11,8 @@ from tenure import _dtypes
 from tenure._registry import Registry
 from tenure.ndarray import NDArray
 
+__all__ = ["Optimizer", "create", "register"]
+
 Index = int | str
 _Class = TypeVar("_Class", bound="type[Optimizer]")
 

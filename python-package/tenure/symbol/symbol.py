@@ -30,6 +30,8 @@ from tenure.ndarray import NDArray
 from tenure.symbol import _internal, op
 from tenure.symbol._compose import compose
 
+__all__ = ["Symbol", "load_json"]
+
 # MXNet names these nodes after old aliases, such as _PlusScalar.
 _OLD_ALIAS = re.compile(r"(_(r?(plus|minus|mul|div|mod)|power|maximum|minimum))_scalar")
 _Inferred = tuple[Any, Any, Any]

@@ -1,7 +1,7 @@
 """Blocks. A block refers to its children and parameters, and nothing refers back to it."""
 
-from tenure.gluon.block.hybrid import HybridBlock
-from tenure.gluon.block.plain import Block
-from tenure.gluon.block.symbolic import SymbolBlock
+from tenure.gluon.block._hybrid import HybridBlock
+from tenure.gluon.block._plain import Block
+from tenure.gluon.block._symbolic import SymbolBlock
 
 __all__ = ["Block", "HybridBlock", "SymbolBlock"]

@@ -11,7 +11,7 @@ from tenure.gluon._nesting import leaves
 from tenure.ndarray import NDArray
 
 if TYPE_CHECKING:
-    from tenure.gluon.block.plain import Block
+    from tenure.gluon.block._plain import Block
 
 _WIDTH = 80
 

@@ -13,17 +13,17 @@ import numpy as np
 from tenure import _native
 from tenure._binding import binding
 from tenure._function import Untraceable
+from tenure._scope import _unscoped
 from tenure._variables import Setting
 from tenure.base import ArgumentError, ArgumentTypeError, StateError
 from tenure.context import Context
 from tenure.gluon._nesting import leaves, put_back, replace, take_out
 from tenure.ndarray import NDArray
-from tenure.scope import _unscoped
 from tenure.symbol import Symbol
 from tenure.util import _in_style
 
 if TYPE_CHECKING:
-    from tenure.gluon.parameter import Parameter
+    from tenure.gluon.parameter._parameter import Parameter
 
 Arguments = Sequence[Any]
 Keywords = Mapping[str, Any]

@@ -19,6 +19,8 @@ from tenure.util import _in_style, is_np_array, np_array
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+__all__ = ["DataLoader", "default_batchify_fn"]
+
 
 def default_batchify_fn(data: Sequence[Any]) -> Any:
     """Stacks samples into an array, or samples of several fields into a list of arrays."""

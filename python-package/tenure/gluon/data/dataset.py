@@ -10,9 +10,11 @@ import numpy as np
 
 from tenure import ndarray as nd
 from tenure import recordio
+from tenure._scope import _unscoped
 from tenure.base import MismatchError
 from tenure.ndarray import NDArray
-from tenure.scope import _unscoped
+
+__all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 
 
 class Dataset:

@@ -12,6 +12,8 @@ from tenure import kvstore
 from tenure.base import ArgumentError
 from tenure.gluon.data.dataset import _untransformed
 
+__all__ = ["BatchSampler", "FilterSampler", "RandomSampler", "Sampler", "SequentialSampler"]
+
 
 class Sampler:
     """An iterable of indices that knows its length."""

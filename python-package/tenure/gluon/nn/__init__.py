@@ -1,11 +1,85 @@
 """Layers."""
 
-from tenure.gluon.block import Block as Block
-from tenure.gluon.block import HybridBlock as HybridBlock
-from tenure.gluon.block import SymbolBlock as SymbolBlock
-from tenure.gluon.nn.activations import *  # noqa: F403
-from tenure.gluon.nn.basic_layers import *  # noqa: F403
-from tenure.gluon.nn.containers import *  # noqa: F403
-from tenure.gluon.nn.conv_layers import *  # noqa: F403
-from tenure.gluon.nn.normalization import *  # noqa: F403
-from tenure.gluon.nn.pooling import *  # noqa: F403
+from tenure.gluon.block import Block, HybridBlock, SymbolBlock
+from tenure.gluon.nn.activations import ELU, GELU, SELU, Activation, LeakyReLU, PReLU, Swish
+from tenure.gluon.nn.basic_layers import (
+    BatchNorm,
+    BatchNormReLU,
+    Dense,
+    Dropout,
+    Embedding,
+    Flatten,
+    GroupNorm,
+    HybridLambda,
+    HybridSequential,
+    InstanceNorm,
+    Lambda,
+    LayerNorm,
+    Sequential,
+)
+from tenure.gluon.nn.conv_layers import (
+    AvgPool1D,
+    AvgPool2D,
+    AvgPool3D,
+    Conv1D,
+    Conv1DTranspose,
+    Conv2D,
+    Conv2DTranspose,
+    Conv3D,
+    Conv3DTranspose,
+    GlobalAvgPool1D,
+    GlobalAvgPool2D,
+    GlobalAvgPool3D,
+    GlobalMaxPool1D,
+    GlobalMaxPool2D,
+    GlobalMaxPool3D,
+    MaxPool1D,
+    MaxPool2D,
+    MaxPool3D,
+    ReflectionPad2D,
+)
+
+__all__ = [
+    "ELU",
+    "GELU",
+    "SELU",
+    "Activation",
+    "AvgPool1D",
+    "AvgPool2D",
+    "AvgPool3D",
+    "BatchNorm",
+    "BatchNormReLU",
+    "Block",
+    "Conv1D",
+    "Conv1DTranspose",
+    "Conv2D",
+    "Conv2DTranspose",
+    "Conv3D",
+    "Conv3DTranspose",
+    "Dense",
+    "Dropout",
+    "Embedding",
+    "Flatten",
+    "GlobalAvgPool1D",
+    "GlobalAvgPool2D",
+    "GlobalAvgPool3D",
+    "GlobalMaxPool1D",
+    "GlobalMaxPool2D",
+    "GlobalMaxPool3D",
+    "GroupNorm",
+    "HybridBlock",
+    "HybridLambda",
+    "HybridSequential",
+    "InstanceNorm",
+    "Lambda",
+    "LayerNorm",
+    "LeakyReLU",
+    "MaxPool1D",
+    "MaxPool2D",
+    "MaxPool3D",
+    "PReLU",
+    "ReflectionPad2D",
+    "Sequential",
+    "Swish",
+    "SymbolBlock",
+]

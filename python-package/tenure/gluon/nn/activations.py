@@ -7,7 +7,7 @@ from typing import Any
 from tenure import initializer
 from tenure.base import MismatchError
 from tenure.gluon.block import HybridBlock
-from tenure.gluon.parameter import Init
+from tenure.gluon.parameter._parameter import Init
 
 __all__ = ["ELU", "GELU", "SELU", "Activation", "LeakyReLU", "PReLU", "Swish"]
 

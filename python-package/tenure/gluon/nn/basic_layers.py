@@ -10,10 +10,32 @@ import numpy as np
 from tenure._dtypes import DTypeLike
 from tenure.base import _refuse
 from tenure.gluon.block import HybridBlock
+from tenure.gluon.nn._containers import HybridLambda, HybridSequential, Lambda, Sequential
+from tenure.gluon.nn._normalization import (
+    BatchNorm,
+    BatchNormReLU,
+    GroupNorm,
+    InstanceNorm,
+    LayerNorm,
+)
 from tenure.gluon.nn.activations import Activation
-from tenure.gluon.parameter import Init
+from tenure.gluon.parameter._parameter import Init
 
-__all__ = ["Dense", "Dropout", "Embedding", "Flatten", "ReflectionPad2D"]
+__all__ = [
+    "BatchNorm",
+    "BatchNormReLU",
+    "Dense",
+    "Dropout",
+    "Embedding",
+    "Flatten",
+    "GroupNorm",
+    "HybridLambda",
+    "HybridSequential",
+    "InstanceNorm",
+    "Lambda",
+    "LayerNorm",
+    "Sequential",
+]
 
 
 class _Affine(HybridBlock):
@@ -138,14 +160,3 @@ class Embedding(HybridBlock):
 
     def __repr__(self) -> str:
         return f"Embedding({self._sizes[0]} -> {self._sizes[1]}, {self.weight.dtype})"
-
-
-class ReflectionPad2D(HybridBlock):
-    """Mirrors images about their edges, by one width or by the eight that `nd.pad` takes."""
-
-    def __init__(self, padding: int | Sequence[int] = 0, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self._padding = padding if isinstance(padding, Sequence) else (0,) * 4 + (padding,) * 4
-
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return F.pad(x, mode="reflect", pad_width=self._padding)

@@ -1,14 +1,50 @@
-"""Convolutions over (batch, channels, ...) data. A size may be one number for all axes."""
+"""Layers with a window over (batch, channels, ...) data. A size may be one number for all axes."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from tenure.gluon.block import HybridBlock
+from tenure.gluon.nn._pooling import (
+    AvgPool1D,
+    AvgPool2D,
+    AvgPool3D,
+    GlobalAvgPool1D,
+    GlobalAvgPool2D,
+    GlobalAvgPool3D,
+    GlobalMaxPool1D,
+    GlobalMaxPool2D,
+    GlobalMaxPool3D,
+    MaxPool1D,
+    MaxPool2D,
+    MaxPool3D,
+)
 from tenure.gluon.nn._window import Sizes, check_layout, per_axis
 from tenure.gluon.nn.basic_layers import _Affine
-from tenure.gluon.parameter import Init
+from tenure.gluon.parameter._parameter import Init
 
-__all__ = ["Conv1D", "Conv1DTranspose", "Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose"]
+__all__ = [
+    "AvgPool1D",
+    "AvgPool2D",
+    "AvgPool3D",
+    "Conv1D",
+    "Conv1DTranspose",
+    "Conv2D",
+    "Conv2DTranspose",
+    "Conv3D",
+    "Conv3DTranspose",
+    "GlobalAvgPool1D",
+    "GlobalAvgPool2D",
+    "GlobalAvgPool3D",
+    "GlobalMaxPool1D",
+    "GlobalMaxPool2D",
+    "GlobalMaxPool3D",
+    "MaxPool1D",
+    "MaxPool2D",
+    "MaxPool3D",
+    "ReflectionPad2D",
+]
 
 
 class _Convolution(_Affine):
@@ -139,3 +175,14 @@ class Conv3DTranspose(_Transposed):
     """The transpose of Conv3D."""
 
     _rank = 3
+
+
+class ReflectionPad2D(HybridBlock):
+    """Mirrors images about their edges, by one width or by the eight that `nd.pad` takes."""
+
+    def __init__(self, padding: int | Sequence[int] = 0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._padding = padding if isinstance(padding, Sequence) else (0,) * 4 + (padding,) * 4
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.pad(x, mode="reflect", pad_width=self._padding)

@@ -1,16 +1,20 @@
 """Recurrent layers and cells."""
 
-from tenure.gluon.rnn.cells import GRUCell, HybridRecurrentCell, LSTMCell, RecurrentCell, RNNCell
-from tenure.gluon.rnn.combinations import (
+from tenure.gluon.rnn.rnn_cell import (
     BidirectionalCell,
     DropoutCell,
+    GRUCell,
+    HybridRecurrentCell,
     HybridSequentialRNNCell,
+    LSTMCell,
     ModifierCell,
+    RecurrentCell,
     ResidualCell,
+    RNNCell,
     SequentialRNNCell,
     ZoneoutCell,
 )
-from tenure.gluon.rnn.layers import GRU, LSTM, RNN
+from tenure.gluon.rnn.rnn_layer import GRU, LSTM, RNN
 
 __all__ = [
     "GRU",

@@ -14,11 +14,20 @@ import numpy as np
 
 from tenure import _native, image, recordio
 from tenure import ndarray as nd
+from tenure._scope import _unscoped
 from tenure.base import BadFileError, MissingFileError, _Path
 from tenure.gluon.data.dataset import Dataset, RecordFileDataset, _gather_columns
 from tenure.ndarray import NDArray
-from tenure.scope import _unscoped
 from tenure.util import _in_style
+
+__all__ = [
+    "CIFAR10",
+    "CIFAR100",
+    "MNIST",
+    "FashionMNIST",
+    "ImageFolderDataset",
+    "ImageRecordDataset",
+]
 
 Transform = Callable[[Any, Any], Any] | None
 

@@ -1,6 +1,7 @@
 """Networks that classify pictures. Their weights come from a folder of your choice."""
 
 from tenure.gluon.model_zoo.vision._parts import get_model
+from tenure.gluon.model_zoo.vision.alexnet import AlexNet, alexnet
 from tenure.gluon.model_zoo.vision.densenet import (
     DenseNet,
     densenet121,
@@ -23,23 +24,6 @@ from tenure.gluon.model_zoo.vision.mobilenet import (
     mobilenet_v2_0_75,
     mobilenet_v2_1_0,
 )
-from tenure.gluon.model_zoo.vision.plain import (
-    VGG,
-    AlexNet,
-    SqueezeNet,
-    alexnet,
-    get_vgg,
-    squeezenet1_0,
-    squeezenet1_1,
-    vgg11,
-    vgg11_bn,
-    vgg13,
-    vgg13_bn,
-    vgg16,
-    vgg16_bn,
-    vgg19,
-    vgg19_bn,
-)
 from tenure.gluon.model_zoo.vision.resnet import (
     BasicBlockV1,
     BasicBlockV2,
@@ -58,6 +42,19 @@ from tenure.gluon.model_zoo.vision.resnet import (
     resnet101_v2,
     resnet152_v1,
     resnet152_v2,
+)
+from tenure.gluon.model_zoo.vision.squeezenet import SqueezeNet, squeezenet1_0, squeezenet1_1
+from tenure.gluon.model_zoo.vision.vgg import (
+    VGG,
+    get_vgg,
+    vgg11,
+    vgg11_bn,
+    vgg13,
+    vgg13_bn,
+    vgg16,
+    vgg16_bn,
+    vgg19,
+    vgg19_bn,
 )
 
 __all__ = [

@@ -11,7 +11,7 @@ from tenure.base import ArgumentError, MissingFileError, _Path
 from tenure.gluon import nn
 from tenure.gluon.block import Block, HybridBlock
 from tenure.gluon.contrib.nn import HybridConcurrent
-from tenure.gluon.parameter import Contexts
+from tenure.gluon.parameter._parameter import Contexts
 
 MODELS: dict[str, Callable[..., Any]] = {}
 

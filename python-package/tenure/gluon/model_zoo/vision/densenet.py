@@ -10,6 +10,8 @@ from tenure.gluon.block import Block
 from tenure.gluon.contrib.nn import Identity
 from tenure.gluon.model_zoo.vision._parts import Classifier, branches, chain, model, relu
 
+__all__ = ["DenseNet", "densenet121", "densenet161", "densenet169", "densenet201"]
+
 
 def _unit(channels: int, size: int) -> list[Block]:
     return [nn.BatchNorm(), relu(), nn.Conv2D(channels, size, padding=size // 2, use_bias=False)]

@@ -9,6 +9,8 @@ from tenure.gluon.block import Block
 from tenure.gluon.contrib.nn import HybridConcurrent
 from tenure.gluon.model_zoo.vision._parts import Classifier, branches, chain, model, relu
 
+__all__ = ["Inception3", "inception_v3"]
+
 
 def _unit(
     channels: int, height: int, width: int = 0, stride: int = 1, padded: bool = True

@@ -9,6 +9,23 @@ from tenure.gluon import nn
 from tenure.gluon.block import Block, HybridBlock
 from tenure.gluon.model_zoo.vision._parts import Classifier, chain, loader, model, relu
 
+__all__ = [
+    "RELU6",
+    "LinearBottleneck",
+    "MobileNet",
+    "MobileNetV2",
+    "get_mobilenet",
+    "get_mobilenet_v2",
+    "mobilenet0_5",
+    "mobilenet0_25",
+    "mobilenet0_75",
+    "mobilenet1_0",
+    "mobilenet_v2_0_5",
+    "mobilenet_v2_0_25",
+    "mobilenet_v2_0_75",
+    "mobilenet_v2_1_0",
+]
+
 
 class RELU6(HybridBlock):
     def hybrid_forward(self, F: Any, x: Any) -> Any:

@@ -10,6 +10,26 @@ from tenure.gluon import nn
 from tenure.gluon.block import Block, HybridBlock
 from tenure.gluon.model_zoo.vision._parts import Classifier, chain, get_model, model, relu
 
+__all__ = [
+    "BasicBlockV1",
+    "BasicBlockV2",
+    "BottleneckV1",
+    "BottleneckV2",
+    "ResNetV1",
+    "ResNetV2",
+    "get_resnet",
+    "resnet18_v1",
+    "resnet18_v2",
+    "resnet34_v1",
+    "resnet34_v2",
+    "resnet50_v1",
+    "resnet50_v2",
+    "resnet101_v1",
+    "resnet101_v2",
+    "resnet152_v1",
+    "resnet152_v2",
+]
+
 
 def _conv(channels: int, size: int, stride: int = 1, in_channels: int = 0) -> Block:
     return nn.Conv2D(channels, size, stride, size // 2, use_bias=False, in_channels=in_channels)

@@ -18,8 +18,8 @@ from tenure.gluon._hooks import HookHandle, Hooks
 from tenure.gluon._naming import NameScope
 from tenure.gluon.block._summary import summarize
 from tenure.gluon.block._tracing import Edition, on_arrays
-from tenure.gluon.parameter import Contexts, Init, Parameter
-from tenure.gluon.parameter_dict import ParameterDict, _load_into, _read_named
+from tenure.gluon.parameter._dict import ParameterDict, _load_into, _read_named
+from tenure.gluon.parameter._parameter import Contexts, Init, Parameter
 from tenure.ndarray import NDArray
 
 _B = TypeVar("_B", bound="Block")

@@ -11,8 +11,8 @@ import numpy as np
 from tenure import ndarray as nd
 from tenure import recordio
 from tenure.base import ArgumentError, BadFileError
-from tenure.image.augmenters import Augmenter, CreateAugmenter
-from tenure.image.functions import imdecode, imread
+from tenure.image._augmenters import Augmenter, CreateAugmenter
+from tenure.image._functions import imdecode, imread
 from tenure.io import DataBatch, DataDesc, DataIter, NDArrayIter
 from tenure.ndarray import NDArray
 

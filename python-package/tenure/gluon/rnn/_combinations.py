@@ -7,8 +7,8 @@ from typing import Any
 
 from tenure.base import MismatchError, NotSupportedError
 from tenure.gluon.rnn import _sequences
+from tenure.gluon.rnn._cells import HybridRecurrentCell, RecurrentCell
 from tenure.gluon.rnn._sequences import StateInfo
-from tenure.gluon.rnn.cells import HybridRecurrentCell, RecurrentCell
 
 
 class _Several(RecurrentCell):

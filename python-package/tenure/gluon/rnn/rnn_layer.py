@@ -9,9 +9,11 @@ from tenure import ndarray as nd
 from tenure._dtypes import DTypeLike
 from tenure.base import ArgumentError, MismatchError, _refuse
 from tenure.gluon.block import HybridBlock
-from tenure.gluon.parameter import Init
+from tenure.gluon.parameter._parameter import Init
 from tenure.gluon.rnn import _sequences
 from tenure.gluon.rnn._sequences import StateInfo
+
+__all__ = ["GRU", "LSTM", "RNN"]
 
 
 class _RNNLayer(HybridBlock):

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from tenure import ndarray as nd
-from tenure.image import functions
-from tenure.image.functions import Size
+from tenure.image import _functions
+from tenure.image._functions import Size
 from tenure.ndarray import NDArray
 
 
@@ -67,7 +67,7 @@ class ResizeAug(Augmenter):
         self.size, self.interp = size, interp
 
     def __call__(self, src: NDArray) -> NDArray:
-        return functions.resize_short(src, self.size, self.interp)
+        return _functions.resize_short(src, self.size, self.interp)
 
 
 class ForceResizeAug(Augmenter):
@@ -78,7 +78,7 @@ class ForceResizeAug(Augmenter):
         self.size, self.interp = size, interp
 
     def __call__(self, src: NDArray) -> NDArray:
-        return functions.imresize(src, self.size[0], self.size[1], self.interp)
+        return _functions.imresize(src, self.size[0], self.size[1], self.interp)
 
 
 class RandomCropAug(Augmenter):
@@ -89,7 +89,7 @@ class RandomCropAug(Augmenter):
         self.size, self.interp = size, interp
 
     def __call__(self, src: NDArray) -> NDArray:
-        return functions.random_crop(src, self.size, self.interp)[0]
+        return _functions.random_crop(src, self.size, self.interp)[0]
 
 
 class CenterCropAug(Augmenter):
@@ -100,7 +100,7 @@ class CenterCropAug(Augmenter):
         self.size, self.interp = size, interp
 
     def __call__(self, src: NDArray) -> NDArray:
-        return functions.center_crop(src, self.size, self.interp)[0]
+        return _functions.center_crop(src, self.size, self.interp)[0]
 
 
 class RandomSizedCropAug(Augmenter):
@@ -111,7 +111,7 @@ class RandomSizedCropAug(Augmenter):
         self.size, self.area, self.ratio, self.interp = size, area, ratio, interp
 
     def __call__(self, src: NDArray) -> NDArray:
-        return functions.random_size_crop(src, self.size, self.area, self.ratio, self.interp)[0]
+        return _functions.random_size_crop(src, self.size, self.area, self.ratio, self.interp)[0]
 
 
 class BrightnessJitterAug(Augmenter):
@@ -191,7 +191,7 @@ class ColorNormalizeAug(Augmenter):
 
     def __call__(self, src: NDArray) -> NDArray:
         mean, std = (None if each is None else nd.array(each) for each in (self.mean, self.std))
-        return functions.color_normalize(src, mean, std)
+        return _functions.color_normalize(src, mean, std)
 
 
 class RandomGrayAug(Augmenter):

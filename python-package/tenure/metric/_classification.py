@@ -8,7 +8,7 @@ from typing import Any
 
 from tenure import ndarray as nd
 from tenure.base import ArgumentError
-from tenure.metric.base import EvalMetric, Names, Pooled, _registry, _total, register
+from tenure.metric._base import EvalMetric, Names, Pooled, _registry, _total, register
 from tenure.ndarray import NDArray
 
 

@@ -10,8 +10,6 @@ from tenure import ndarray as nd
 from tenure.base import ArgumentError
 from tenure.gluon.block import Block, HybridBlock
 
-__all__ = ["HybridLambda", "HybridSequential", "Lambda", "Sequential"]
-
 
 class _Chain(Block):
     def add(self, *blocks: Block) -> None:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tenure import _native, autograd
+from tenure._scope import _unscoped
 from tenure.optimizer import _state
 from tenure.optimizer.optimizer import Index, Optimizer
-from tenure.scope import _unscoped
 
 
 class Updater:

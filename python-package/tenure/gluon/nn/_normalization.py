@@ -9,9 +9,7 @@ import numpy as np
 from tenure import _dtypes
 from tenure._dtypes import DTypeLike
 from tenure.gluon.block import HybridBlock
-from tenure.gluon.parameter import Init, Parameter
-
-__all__ = ["BatchNorm", "BatchNormReLU", "GroupNorm", "InstanceNorm", "LayerNorm"]
+from tenure.gluon.parameter._parameter import Init, Parameter
 
 
 class _Normalization(HybridBlock):

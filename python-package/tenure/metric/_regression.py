@@ -7,7 +7,7 @@ from collections import Counter
 from typing import Any
 
 from tenure.base import ArgumentError
-from tenure.metric.base import EvalMetric, Names, Pooled, _registry, _total, register
+from tenure.metric._base import EvalMetric, Names, Pooled, _registry, _total, register
 from tenure.ndarray import NDArray
 
 

@@ -10,9 +10,9 @@ from tenure import _native
 from tenure import symbol as sym
 from tenure.base import ArgumentError, _Path
 from tenure.gluon._nesting import leaves
-from tenure.gluon.block.hybrid import HybridBlock
-from tenure.gluon.parameter import Contexts
-from tenure.gluon.parameter_dict import ParameterDict, _read_named
+from tenure.gluon.block._hybrid import HybridBlock
+from tenure.gluon.parameter._dict import ParameterDict, _read_named
+from tenure.gluon.parameter._parameter import Contexts
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 

@@ -12,14 +12,14 @@ import numpy as np
 from tenure import _dtypes, _native, autograd, initializer
 from tenure import ndarray as nd
 from tenure._dtypes import DTypeLike
+from tenure._scope import _apart
 from tenure.base import ArgumentError, MismatchError, StateError, _refuse
 from tenure.context import Context, current_context
 from tenure.gluon._nesting import leaves
 from tenure.initializer import Initializer
 from tenure.ndarray import NDArray
-from tenure.scope import _apart
 from tenure.symbol import Symbol
-from tenure.symbol.functions import _annotations
+from tenure.symbol._functions import _annotations
 from tenure.util import _in_style
 
 if TYPE_CHECKING:

@@ -7,21 +7,6 @@ from typing import Any, ClassVar
 from tenure.gluon.block import HybridBlock
 from tenure.gluon.nn._window import Sizes, check_layout, per_axis
 
-__all__ = [
-    "AvgPool1D",
-    "AvgPool2D",
-    "AvgPool3D",
-    "GlobalAvgPool1D",
-    "GlobalAvgPool2D",
-    "GlobalAvgPool3D",
-    "GlobalMaxPool1D",
-    "GlobalMaxPool2D",
-    "GlobalMaxPool3D",
-    "MaxPool1D",
-    "MaxPool2D",
-    "MaxPool3D",
-]
-
 
 class _Pooling(HybridBlock):
     _rank: ClassVar[int]

@@ -7,11 +7,11 @@ from typing import Any
 
 from tenure import _dtypes
 from tenure import ndarray as nd
+from tenure._scope import _unscoped
 from tenure.base import ArgumentError, MismatchError, _Path
 from tenure.context import Context
-from tenure.gluon.parameter import Constant, Contexts, Init, Parameter
+from tenure.gluon.parameter._parameter import Constant, Contexts, Init, Parameter
 from tenure.ndarray import NDArray
-from tenure.scope import _unscoped
 
 _NAMES_SHOWN = 8
 

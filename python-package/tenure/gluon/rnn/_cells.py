@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from tenure import ndarray as nd
 from tenure.gluon.block import Block, HybridBlock
-from tenure.gluon.parameter import Init
+from tenure.gluon.parameter._parameter import Init
 from tenure.gluon.rnn import _sequences
 from tenure.gluon.rnn._sequences import StateInfo
 

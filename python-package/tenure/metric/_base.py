@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from tenure import autograd
 from tenure._registry import Registry
+from tenure._scope import _unscoped
 from tenure.base import ArgumentError
 from tenure.ndarray import NDArray
-from tenure.scope import _unscoped
 
 Arrays = NDArray | Sequence[NDArray]
 Names = Sequence[str] | None

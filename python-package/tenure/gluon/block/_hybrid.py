@@ -14,8 +14,8 @@ from tenure._function import Untraceable
 from tenure.base import ArgumentTypeError, NotSupportedError, StateError, _refuse
 from tenure.gluon._nesting import replace
 from tenure.gluon.block import _tracing
+from tenure.gluon.block._plain import Block
 from tenure.gluon.block._tracing import Keywords, Trace, TracedCall
-from tenure.gluon.block.plain import Block
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 
