@@ -48,7 +48,7 @@ void BindData(nb::module_& module) {
     };
     return nb::cpp_function(method, nb::is_method(), nb::name("asnumpy"), ToText(general.attr("__doc__")).c_str());
   });
-  module.def("wait", [](nb::handle array) { Call(TnNDArrayWait, array_class.Unwrap(array)); });
+  module.def("wait", [](nb::handle array) { CallRead(TnNDArrayWait, array_class.Unwrap(array)); });
   module.def("detach",
              [](nb::handle array) { return Create(ClassOf(array), TnNDArrayDetach, array_class.Unwrap(array)); });
   module.def("share", [](nb::handle array, bool as_numpy) {
@@ -70,6 +70,7 @@ void BindGradients(nb::module_& module) {
   module.def("backward", [](const nb::tuple& heads, const nb::tuple& head_gradients, bool retain) {
     Call(TnBackward, array_class.UnwrapAll(heads).data(), array_class.UnwrapAll(head_gradients, true).data(),
          std::min(heads.size(), head_gradients.size()), retain ? TN_BACKWARD_RETAIN_GRAPH : 0);
+    SetReadFailed(false);
   });
   module.def("compute_gradients", [](const nb::tuple& heads, const nb::tuple& head_gradients, bool retain,
                                      const nb::tuple& variables) {

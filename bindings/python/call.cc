@@ -14,6 +14,7 @@ namespace {
 PyObject* modes_variable = nullptr;
 PyObject* scope_variable = nullptr;
 PyObject* trace_variable = nullptr;
+PyObject* read_failed_variable = nullptr;
 
 // What a callback raised, until the C call that it interrupted has returned.
 thread_local PyObject* callback_exception = nullptr;
@@ -100,6 +101,11 @@ void Check(TnStatus status) {
   throw nb::python_error();
 }
 
+void SetReadFailed(bool failed) {
+  const nb::bool_ value(failed);
+  if (!ValueOf(read_failed_variable).is(value)) Own(PyContextVar_Set(read_failed_variable, value.ptr()));
+}
+
 void KeepForCheck(nb::object exception) { nb::steal(std::exchange(callback_exception, exception.release().ptr())); }
 
 bool InterpreterIsGone() {
@@ -133,6 +139,8 @@ void BindCalls(nb::module_& module) {
   modes_variable = Own(PyContextVar_New("tenure.modes", nb::int_(0).ptr())).release().ptr();
   scope_variable = Own(PyContextVar_New("tenure.scope", Py_None)).release().ptr();
   trace_variable = Own(PyContextVar_New("tenure.trace", Py_None)).release().ptr();
+  read_failed_variable = Own(PyContextVar_New("tenure.read_failed", Py_False)).release().ptr();
+  module.attr("read_failed") = nb::borrow(read_failed_variable);
   module.attr("trace") = nb::borrow(trace_variable);
   module.attr("modes") = nb::borrow(modes_variable);
   module.attr("scope") = nb::borrow(scope_variable);

@@ -94,7 +94,10 @@ nb::list HandleClass::WrapAll(std::span<const TnHandle> handles) const {
 
 TnHandle HandleClass::Unwrap(nb::handle object) const {
   if (Includes(object)) return AsHandle(object.ptr()).handle;
-  PyErr_Format(FromBase("ArgumentTypeError").ptr(), "expected %s, not %s", name, Py_TYPE(object.ptr())->tp_name);
+  const char* given = Py_TYPE(object.ptr())->tp_name;
+  const bool is_convertible = this == &array_class && std::string_view(given) == "numpy.ndarray";
+  PyErr_Format(FromBase("ArgumentTypeError").ptr(), "expected %s, not %s%s", name, given,
+               is_convertible ? "; convert it with nd.array" : "");
   throw nb::python_error();
 }
 

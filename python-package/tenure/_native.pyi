@@ -21,6 +21,7 @@ version: str  # The library's.
 modes: ContextVar[int]
 scope: ContextVar[ResourceScope | None]
 trace: ContextVar[Trace | None]
+read_failed: ContextVar[bool]  # Whether a kernel's error has been raised since the last backward.
 
 class Handle:
     @property

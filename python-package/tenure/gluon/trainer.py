@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-from tenure import _native
+from tenure import _native, autograd
 from tenure import kvstore as stores
 from tenure import optimizer as optimizers
 from tenure.base import ArgumentError, StateError, _Path, _refuse
@@ -53,7 +53,9 @@ class Trainer:
         if not isinstance(params, list | tuple) or not all(
             isinstance(p, Parameter) for p in params
         ):
-            raise ArgumentError("params must be a list or dict of Parameters")
+            raise ArgumentError(
+"params must be a list or dict of Parameters, such as net.collect_params()"
+)
         self._params = list(dict.fromkeys(params))
         indices = {param: index for index, param in enumerate(self._params)}
         # Names hold counters, so their sorted order can differ between two builds of one network.
@@ -83,9 +85,11 @@ class Trainer:
         """Takes one step, with gradients divided by `batch_size`.
 
         A gradient that no backward pass has reached since the last step raises UserWarning, and
-        nothing is updated; with `ignore_stale_grad`, its parameter is skipped instead.
+        nothing is updated; with `ignore_stale_grad`, its parameter is skipped instead. If a
+        kernel's error was raised after the last backward pass, it raises StateError.
         """
         _check_batch_size(batch_size)
+        autograd._require_sound_gradients()
         if replicas := self._find_replicas():
             batch_size, self._reached = replicas.sum_gradients(batch_size, self._optimizer)
         self._apply(batch_size, ignore_stale_grad)
@@ -105,6 +109,7 @@ class Trainer:
 
     def allreduce_grads(self) -> None:
         """Sums the gradients over devices and ranks, for a program that then calls `update`."""
+        autograd._require_sound_gradients()
         if replicas := self._find_replicas():
             self._reached = replicas.sum_gradients(1, self._optimizer)[1]
             self._sums_apart = True
@@ -112,6 +117,7 @@ class Trainer:
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """`step`, for gradients that have been reduced already."""
         _check_batch_size(batch_size)
+        autograd._require_sound_gradients()
         if replicas := self._find_replicas():
             if self._reached is None:
                 raise StateError("call allreduce_grads before update")

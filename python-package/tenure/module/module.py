@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tenure import _native, model
+from tenure import _native, autograd, model
 from tenure import kvstore as stores
 from tenure import ndarray as nd
 from tenure import optimizer as optimizers
@@ -399,6 +399,7 @@ class Module(BaseModule):
 
     def update(self) -> None:
         """Applies the optimizer to the last backward pass's gradients, summed over the ranks."""
+        autograd._require_sound_gradients()
         self._update(has_batch=True)
 
     def _join(self) -> None:
