@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tenure import model
-from tenure.model import BatchEndParam, Prefix
+from tenure.model import BatchEndParam, _Prefix
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 
@@ -23,7 +23,7 @@ __all__ = [
 ]
 
 
-def do_checkpoint(prefix: Prefix, period: int = 1) -> Callable[..., None]:
+def do_checkpoint(prefix: _Prefix, period: int = 1) -> Callable[..., None]:
     """An epoch-end callback that saves the model after every `period` epochs."""
 
     def save(
@@ -36,7 +36,7 @@ def do_checkpoint(prefix: Prefix, period: int = 1) -> Callable[..., None]:
 
 
 def module_checkpoint(
-    mod: Any, prefix: Prefix, period: int = 1, save_optimizer_states: bool = False
+    mod: Any, prefix: _Prefix, period: int = 1, save_optimizer_states: bool = False
 ) -> Callable[..., None]:
     """Like `do_checkpoint`, through the module, which can also save its optimizer's state."""
 

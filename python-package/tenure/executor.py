@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Executor"]
 
-Arrays: TypeAlias = Sequence[NDArray] | Mapping[str, NDArray]
-Requests: TypeAlias = str | Sequence[str] | Mapping[str, str]
+_Arrays: TypeAlias = Sequence[NDArray] | Mapping[str, NDArray]
+_Requests: TypeAlias = str | Sequence[str] | Mapping[str, str]
 
 
 class _BoundGraph(_native.Handle):
@@ -42,7 +42,7 @@ def _by_name(what: str, names: list[str], values: Any, complete: bool) -> dict[s
     return {name: values[name] for name in names if values.get(name) is not None}
 
 
-def _requests(names: list[str], grad_req: Requests) -> dict[str, str]:
+def _requests(names: list[str], grad_req: _Requests) -> dict[str, str]:
     given = [grad_req] * len(names) if isinstance(grad_req, str) else grad_req
     return {**dict.fromkeys(names, "null"), **_by_name("grad_req", names, given, False)}
 
@@ -83,10 +83,10 @@ class Executor:
         cls,
         symbol: Symbol,
         ctx: Context,
-        args: Arrays,
-        args_grad: Arrays | None,
-        grad_req: Requests,
-        aux_states: Arrays | None,
+        args: _Arrays,
+        args_grad: _Arrays | None,
+        grad_req: _Requests,
+        aux_states: _Arrays | None,
     ) -> Executor:
         names = symbol.list_arguments()
         arrays = _by_name("args", names, args, True)
@@ -106,7 +106,7 @@ class Executor:
         ctx: Context,
         shapes: Mapping[str, Sequence[int]],
         types: Mapping[str, DTypeLike],
-        grad_req: Requests,
+        grad_req: _Requests,
         shared: Executor | None,
         shared_names: Sequence[str],
     ) -> Executor:
@@ -156,7 +156,7 @@ class Executor:
         _native.executor_forward(self._bound, bool(is_train), True)
         return self.outputs
 
-    def backward(self, out_grads: NDArray | Arrays | None = None, is_train: bool = True) -> None:
+    def backward(self, out_grads: NDArray | _Arrays | None = None, is_train: bool = True) -> None:
         """Differentiates the last forward pass, in the mode in which that ran.
 
         An output with no gradient in `out_grads` gets ones; a loss head needs none.

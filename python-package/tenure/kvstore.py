@@ -19,9 +19,9 @@ from tenure.optimizer import _state
 
 __all__ = ["KVStore", "create"]
 
-Key: TypeAlias = int | str
-Keys: TypeAlias = Key | Sequence[Key]
-Pairs: TypeAlias = Sequence[tuple[Key, NDArray]]
+_Key: TypeAlias = int | str
+_Keys: TypeAlias = _Key | Sequence[_Key]
+_Pairs: TypeAlias = Sequence[tuple[_Key, NDArray]]
 
 _SAMPLES_COMPARED = 16
 _is_in_a_job = False
@@ -34,7 +34,7 @@ class _Store(_native.Handle):
 _native.register_class(_Store)
 
 
-def _pairs(key: Keys, value: Any) -> list[tuple[Key, NDArray]]:
+def _pairs(key: _Keys, value: Any) -> list[tuple[_Key, NDArray]]:
     if isinstance(key, list | tuple):
         if isinstance(value, NDArray) or len(key) != len(value):
             raise ArgumentError(f"{len(key)} keys need a list of as many values")
@@ -44,7 +44,7 @@ def _pairs(key: Keys, value: Any) -> list[tuple[Key, NDArray]]:
     return [(key, array) for array in (value if isinstance(value, list | tuple) else [value])]
 
 
-def _columns(pairs: Pairs) -> tuple[list[str], tuple[NDArray, ...]]:
+def _columns(pairs: _Pairs) -> tuple[list[str], tuple[NDArray, ...]]:
     return [str(key) for key, _ in pairs], tuple(array for _, array in pairs)
 
 
@@ -84,11 +84,11 @@ class KVStore:
             raise ArgumentError(f"unknown capability {capability!r}")
         return True
 
-    def init(self, key: Keys, value: Any) -> None:
+    def init(self, key: _Keys, value: Any) -> None:
         """Keeps a copy under a new key. Every rank gets rank 0's value."""
         _native.store_init(self._store, *_columns(_pairs(key, value)))
 
-    def push(self, key: Keys, value: Any, priority: int = 0) -> None:
+    def push(self, key: _Keys, value: Any, priority: int = 0) -> None:
         """Sums over devices and ranks. The sum goes to the optimizer, or replaces the value."""
         pairs = _pairs(key, value)
         if self._updater is None:
@@ -102,7 +102,7 @@ class KVStore:
                 self._updater(each, total, kept[each])
 
     def pull(
-        self, key: Keys, out: Any = None, priority: int = 0, ignore_sparse: bool = True
+        self, key: _Keys, out: Any = None, priority: int = 0, ignore_sparse: bool = True
     ) -> None:
         """Copies the value into `out`."""
         if out is None:
@@ -110,12 +110,12 @@ class KVStore:
         with _apart():
             _native.store_pull(self._store, *_columns(_pairs(key, out)))
 
-    def pushpull(self, key: Keys, value: Any, out: Any = None, priority: int = 0) -> None:
+    def pushpull(self, key: _Keys, value: Any, out: Any = None, priority: int = 0) -> None:
         """`push`, and then `pull` into `out`, or else into `value`."""
         self.push(key, value)
         self.pull(key, value if out is None else out)
 
-    def broadcast(self, key: Keys, value: Any, out: Any, priority: int = 0) -> None:
+    def broadcast(self, key: _Keys, value: Any, out: Any, priority: int = 0) -> None:
         """`init`, and then `pull`."""
         self.init(key, value)
         self.pull(key, out)
@@ -151,12 +151,12 @@ class KVStore:
     def row_sparse_pull(self, *args: object, **kwargs: object) -> None:
         _refuse("sparse storage", True)
 
-    def _all_reduce(self, pairs: Pairs, batch_size: float = 1) -> float:
+    def _all_reduce(self, pairs: _Pairs, batch_size: float = 1) -> float:
         """In place. Returns the mean batch size of the ranks that gave one, or 0 if none did."""
         with _apart():
             return _native.store_all_reduce(self._store, *_columns(pairs), float(batch_size))
 
-    def _broadcast(self, pairs: Pairs) -> None:
+    def _broadcast(self, pairs: _Pairs) -> None:
         with _apart():
             _native.store_broadcast(self._store, *_columns(pairs))
 

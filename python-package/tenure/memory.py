@@ -6,8 +6,8 @@ import atexit
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, fields
 from enum import IntEnum
-from typing import NamedTuple
 
 from tenure import _native, settings
 from tenure.base import TenureError, _Path
@@ -35,7 +35,9 @@ class LeakError(TenureError, AssertionError):
     """The block of a `leak_check` left something behind."""
 
 
-class Stats(NamedTuple):
+# The records are not tuples, so that a later version can add a figure.
+@dataclass(frozen=True, slots=True)
+class Stats:
     """The runtime's figures at one moment. docs/memory.md explains each."""
 
     live_handles: int
@@ -56,8 +58,9 @@ def stats() -> Stats:
     return Stats(**_native.memory_stats())
 
 
-class Usage(NamedTuple):
-    """A device's bytes, by what holds them. All but the last are live."""
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """A device's bytes, by what holds them. All but `pool_bytes` are live."""
 
     handle_bytes: int
     object_bytes: int
@@ -96,7 +99,8 @@ def track(enabled: bool = True) -> None:
     settings.set("track", int(enabled))
 
 
-class Item(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Item:
     """A handle, a buffer that has none, or the sum of those from one site."""
 
     site: str
@@ -138,11 +142,11 @@ class Snapshot(_native.Handle):
         return self._list(_Form.SITES)
 
     def _list(self, form: _Form) -> list[Item]:
-        fields = iter(_native.snapshot_text(self, form).split("\0")[:-1])
+        texts = iter(_native.snapshot_text(self, form).split("\0")[:-1])
         return [
             Item(site, operator, holder, description, int(number), int(size), int(scope), place)
             for site, operator, holder, description, number, size, scope, place in zip(
-                *[fields] * len(Item._fields), strict=True
+                *[texts] * len(fields(Item)), strict=True
             )
         ]
 

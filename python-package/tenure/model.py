@@ -14,8 +14,8 @@ from tenure.symbol import Symbol
 
 __all__ = ["BatchEndParam", "load_checkpoint", "load_params", "save_checkpoint"]
 
-Prefix: TypeAlias = str | os.PathLike[str]
-Params: TypeAlias = dict[str, NDArray]
+_Prefix: TypeAlias = str | os.PathLike[str]
+_Params: TypeAlias = dict[str, NDArray]
 
 
 class BatchEndParam(NamedTuple):
@@ -27,11 +27,11 @@ class BatchEndParam(NamedTuple):
     locals: dict[str, Any]
 
 
-def _symbol_path(prefix: Prefix) -> str:
+def _symbol_path(prefix: _Prefix) -> str:
     return f"{os.fspath(prefix)}-symbol.json"
 
 
-def _params_path(prefix: Prefix, epoch: int, ending: str = "params") -> str:
+def _params_path(prefix: _Prefix, epoch: int, ending: str = "params") -> str:
     return f"{os.fspath(prefix)}-{epoch:04d}.{ending}"
 
 
@@ -40,13 +40,13 @@ def _save(path: _Path, arguments: Mapping[str, NDArray], states: Mapping[str, ND
     nd.save(path, named | {f"aux:{name}": array for name, array in states.items()})
 
 
-def _load(path: _Path, auxiliary: Collection[str]) -> tuple[Params, Params]:
+def _load(path: _Path, auxiliary: Collection[str]) -> tuple[_Params, _Params]:
     """A name with neither `arg:` nor `aux:` is an argument, unless it is in `auxiliary`."""
     saved = nd.load(path)
     if saved and isinstance(saved, list):
         raise MismatchError(f"the arrays in {os.fsdecode(path)!r} have no names")
-    arguments: Params = {}
-    states: Params = {}
+    arguments: _Params = {}
+    states: _Params = {}
     for key, array in dict(saved).items():
         name = key[4:] if key.startswith(("arg:", "aux:")) else key
         (states if key.startswith("aux:") or name in auxiliary else arguments)[name] = array
@@ -54,7 +54,7 @@ def _load(path: _Path, auxiliary: Collection[str]) -> tuple[Params, Params]:
 
 
 def save_checkpoint(
-    prefix: Prefix,
+    prefix: _Prefix,
     epoch: int,
     symbol: Symbol | None,
     arg_params: Mapping[str, NDArray],
@@ -67,12 +67,12 @@ def save_checkpoint(
     _save(_params_path(prefix, epoch), arg_params, aux_params)
 
 
-def load_params(prefix: Prefix, epoch: int) -> tuple[Params, Params]:
+def load_params(prefix: _Prefix, epoch: int) -> tuple[_Params, _Params]:
     """The arguments and the auxiliary states."""
     return _load(_params_path(prefix, epoch), ())
 
 
-def load_checkpoint(prefix: Prefix, epoch: int) -> tuple[Symbol, Params, Params]:
+def load_checkpoint(prefix: _Prefix, epoch: int) -> tuple[Symbol, _Params, _Params]:
     """The symbol, the arguments and the auxiliary states."""
     symbol = sym.load(_symbol_path(prefix))
     return symbol, *_load(_params_path(prefix, epoch), set(symbol.list_auxiliary_states()))

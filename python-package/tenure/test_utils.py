@@ -51,7 +51,7 @@ __all__ = [
 
 # The relative and the absolute tolerance, by the bytes in a floating type.
 _TOLERANCES = {2: (1e-2, 1e-1), 4: (1e-4, 1e-3), 8: (1e-5, 1e-20)}
-Tolerance = float | None
+_Tolerance = float | None
 
 
 def default_context() -> Context:
@@ -71,7 +71,7 @@ def list_gpus() -> range:
     return range(context.num_gpus())
 
 
-def get_tols(x: Any, y: Any, rtol: Tolerance, atol: Tolerance) -> tuple[float, float]:
+def get_tols(x: Any, y: Any, rtol: _Tolerance, atol: _Tolerance) -> tuple[float, float]:
     """Those that are given, or else those of the coarser of the two arrays' types."""
     types = [np.asarray(each).dtype for each in (x, y)]
     usual = [_TOLERANCES[each.itemsize] if each.kind == "f" else (0, 0) for each in types]
@@ -86,8 +86,8 @@ def same(a: Any, b: Any) -> bool:
 def almost_equal(
     a: Any,
     b: Any,
-    rtol: Tolerance = None,
-    atol: Tolerance = None,
+    rtol: _Tolerance = None,
+    atol: _Tolerance = None,
     equal_nan: bool = False,
     use_broadcast: bool = True,
 ) -> bool:
@@ -100,8 +100,8 @@ def almost_equal(
 def assert_almost_equal(
     a: Any,
     b: Any,
-    rtol: Tolerance = None,
-    atol: Tolerance = None,
+    rtol: _Tolerance = None,
+    atol: _Tolerance = None,
     names: Sequence[str] = ("a", "b"),
     equal_nan: bool = False,
     use_broadcast: bool = True,
@@ -124,8 +124,8 @@ def assert_allclose(
 def assert_almost_equal_ignore_nan(
     a: Any,
     b: Any,
-    rtol: Tolerance = None,
-    atol: Tolerance = None,
+    rtol: _Tolerance = None,
+    atol: _Tolerance = None,
     names: Sequence[str] = ("a", "b"),
 ) -> None:
     a, b = np.broadcast_arrays(np.asarray(a), np.asarray(b))
@@ -276,8 +276,8 @@ def check_symbolic_forward(
     sym: Symbol,
     location: Any,
     expected: Any,
-    rtol: Tolerance = None,
-    atol: Tolerance = None,
+    rtol: _Tolerance = None,
+    atol: _Tolerance = None,
     aux_states: Any = None,
     ctx: Context | None = None,
     equal_nan: bool = False,
@@ -298,8 +298,8 @@ def check_symbolic_backward(
     location: Any,
     out_grads: Any,
     expected: Any,
-    rtol: Tolerance = None,
-    atol: Tolerance = None,
+    rtol: _Tolerance = None,
+    atol: _Tolerance = None,
     aux_states: Any = None,
     grad_req: Any = "write",
     ctx: Context | None = None,
@@ -332,8 +332,8 @@ def check_numeric_gradient(
     location: Any,
     aux_states: Any = None,
     numeric_eps: float | None = None,
-    rtol: Tolerance = None,
-    atol: Tolerance = None,
+    rtol: _Tolerance = None,
+    atol: _Tolerance = None,
     grad_nodes: Any = None,
     use_forward_train: bool = True,
     ctx: Context | None = None,

@@ -1,5 +1,6 @@
 """Finding leaks, and profiling."""
 
+import dataclasses
 import inspect
 import json
 import os
@@ -40,7 +41,7 @@ def test_a_list_of_losses_is_traced_to_its_line_and_the_bytes_to_the_tape(settin
     with autograd.record():
         losses += [net(x) for _ in range(8)]
     change, site = memory.snapshot() - before, site_of("losses +=")
-    assert [item[:6] for item in change.by_site()] == [
+    assert [dataclasses.astuple(item)[:6] for item in change.by_site()] == [
         (site, "Activation", "tape", "float32(128, 256)", 8, MIB),
         (site, "FullyConnected", "handle", "float32(128, 1)", 8, 4096),
     ]
@@ -77,7 +78,8 @@ def test_usage_adds_up_and_finds_caches_and_queued_work(setting):
     nd.waitall()
     usage = memory.usage(mx.cpu())
     assert usage.cache_bytes == 4 * 65 * 64
-    assert sum(usage[:-1]) == memory.stats().live_bytes == memory.snapshot().bytes
+    live = sum(dataclasses.astuple(usage)) - usage.pool_bytes
+    assert live == memory.stats().live_bytes == memory.snapshot().bytes
 
     setting("engine", "async")
     x, seen = nd.ones((700, 700)), []

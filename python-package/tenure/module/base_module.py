@@ -15,7 +15,7 @@ from tenure import ndarray as nd
 from tenure.base import ArgumentError, StateError, _Path, _refuse
 from tenure.initializer import Initializer, Uniform
 from tenure.io import DataBatch, DataIter
-from tenure.model import BatchEndParam, Params
+from tenure.model import BatchEndParam, _Params
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 
@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 
 __all__ = ["BaseModule"]
 
-Named = Mapping[str, NDArray] | None
-DEFAULT_INITIALIZER = Uniform(0.01)
-DEFAULT_OPTIONS = (("learning_rate", 0.01),)
+_Named = Mapping[str, NDArray] | None
+_DEFAULT_INITIALIZER = Uniform(0.01)
+_DEFAULT_OPTIONS = (("learning_rate", 0.01),)
 
 
 def _call(callbacks: Any, *arguments: object) -> None:
@@ -48,7 +48,7 @@ class BaseModule:
     _share_params: Callable[[KVStore], None]
     update_metric: Callable[..., None]
     get_outputs: Callable[..., Any]
-    get_params: Callable[..., tuple[Params, Params]]
+    get_params: Callable[..., tuple[_Params, _Params]]
 
     def __init__(self, logger: Any = logging) -> None:
         self.logger = logger
@@ -161,12 +161,12 @@ class BaseModule:
         batch_end_callback: Any = None,
         kvstore: KVStore | str | None = "local",
         optimizer: Any = "sgd",
-        optimizer_params: Any = DEFAULT_OPTIONS,
+        optimizer_params: Any = _DEFAULT_OPTIONS,
         eval_end_callback: Any = None,
         eval_batch_end_callback: Any = None,
-        initializer: Initializer | None = DEFAULT_INITIALIZER,
-        arg_params: Named = None,
-        aux_params: Named = None,
+        initializer: Initializer | None = _DEFAULT_INITIALIZER,
+        arg_params: _Named = None,
+        aux_params: _Named = None,
         allow_missing: bool = False,
         force_rebind: bool = False,
         force_init: bool = False,
@@ -223,8 +223,8 @@ class BaseModule:
 
     def set_params(
         self,
-        arg_params: Named,
-        aux_params: Named,
+        arg_params: _Named,
+        aux_params: _Named,
         allow_missing: bool = False,
         force_init: bool = True,
         allow_extra: bool = False,

@@ -14,14 +14,15 @@ from tenure import optimizer as optimizers
 from tenure._scope import _apart
 from tenure.base import ArgumentError, MismatchError, StateError, _Path, _refuse
 from tenure.context import Context, cpu, current_context
-from tenure.executor import Executor, Requests, _requests, _write
-from tenure.initializer import InitDesc, Initializer
+from tenure.executor import Executor, _Requests, _requests, _write
+from tenure.initializer import Initializer
 from tenure.io import DataBatch, DataDesc
 from tenure.metric import EvalMetric
-from tenure.model import Params, Prefix
-from tenure.module.base_module import DEFAULT_INITIALIZER, DEFAULT_OPTIONS, BaseModule, Named
+from tenure.model import _Params, _Prefix
+from tenure.module._filling import fill
+from tenure.module._updates import Updates
+from tenure.module.base_module import _DEFAULT_INITIALIZER, _DEFAULT_OPTIONS, BaseModule, _Named
 from tenure.ndarray import NDArray
-from tenure.optimizer import _state as _optimizer_state
 from tenure.symbol import Symbol
 
 if TYPE_CHECKING:
@@ -40,9 +41,6 @@ class Module(BaseModule):
     Its parameters are the symbol's arguments, less the data, the labels and the `state_names`.
     Those in `fixed_param_names` are not trained.
     """
-
-    _updated_names: Sequence[str] = ()  # The order of the keys of a borrowed optimizer.
-    _store: KVStore | None = None  # Only if there are other ranks.
 
     def __init__(
         self,
@@ -81,15 +79,15 @@ class Module(BaseModule):
         self._output_names = symbol.list_outputs()
 
         self._executor: Executor
-        self._updater: optimizers.Updater
+        self._updates: Updates
         self._data_shapes: list[DataDesc] = []
         self._label_shapes: list[DataDesc] | None = None
-        self._unbound_params: tuple[Params, Params] | None = None
+        self._unbound_params: tuple[_Params, _Params] | None = None
         self._states_file: str | None = None
 
     @staticmethod
     def load(
-        prefix: Prefix, epoch: int, load_optimizer_states: bool = False, **kwargs: Any
+        prefix: _Prefix, epoch: int, load_optimizer_states: bool = False, **kwargs: Any
     ) -> Module:
         """A module from a checkpoint, ready to bind. `kwargs` go to the constructor."""
         with _apart():
@@ -102,7 +100,7 @@ class Module(BaseModule):
 
     def save_checkpoint(
         self,
-        prefix: Prefix,
+        prefix: _Prefix,
         epoch: int,
         save_optimizer_states: bool = False,
         remove_amp_cast: bool = True,
@@ -149,7 +147,7 @@ class Module(BaseModule):
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
         shared_module: Module | None = None,
-        grad_req: Requests = "write",
+        grad_req: _Requests = "write",
     ) -> None:
         """Makes the arrays, from a DataDesc or a (name, shape) pair for each input.
 
@@ -179,7 +177,7 @@ class Module(BaseModule):
         if len(self._devices[0]) > 1:
             executor = self._on_all_devices(executor, data + labels)
         if shared_module is None and self.params_initialized:
-            self._fill(executor, None, *(self._unbound_params or self._parameters()), False)
+            fill(executor, self._param_names, *(self._unbound_params or self._parameters()))
         self._executor, self._unbound_params, self.binded = executor, None, True
         self._data_shapes, self._label_shapes = data, labels or None
         self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
@@ -219,11 +217,11 @@ class Module(BaseModule):
 
     # Parameters
 
-    def _parameters(self) -> tuple[Params, Params]:
+    def _parameters(self) -> tuple[_Params, _Params]:
         executor = self._executor
         return {name: executor.arg_dict[name] for name in self._param_names}, executor.aux_dict
 
-    def get_params(self) -> tuple[Params, Params]:
+    def get_params(self) -> tuple[_Params, _Params]:
         """Copies of the arguments and of the auxiliary states. As in MXNet, they are on the CPU."""
         if self._unbound_params is None:
             self._require()
@@ -233,33 +231,11 @@ class Module(BaseModule):
         )
         return arguments, states
 
-    def _fill(
-        self,
-        executor: Executor,
-        initializer: Initializer | None,
-        arg_params: Named,
-        aux_params: Named,
-        allow_missing: bool,
-    ) -> None:
-        parts = [(self._param_names, arg_params), (list(executor.aux_dict), aux_params)]
-        missing = [name for names, given in parts for name in names if name not in (given or ())]
-        required = [name for names, given in parts if given is not None for name in names]
-        if not allow_missing and (lacking := sorted(set(missing) & set(required))):
-            raise MismatchError(f"there are no values for {lacking[:12]}; see allow_missing")
-        arguments = {n: arg_params[n] for n in self._param_names if arg_params and n in arg_params}
-        executor.copy_params_from(arguments, aux_params, allow_extra_params=True)
-        if initializer is None or not missing:
-            return
-        arrays, attributes = executor.arg_dict | executor.aux_dict, self._symbol.attr_dict()
-        with _apart():
-            for name in sorted(missing):
-                initializer(InitDesc(name, attributes.get(name)), arrays[name])
-
     def init_params(
         self,
-        initializer: Initializer | None = DEFAULT_INITIALIZER,
-        arg_params: Named = None,
-        aux_params: Named = None,
+        initializer: Initializer | None = _DEFAULT_INITIALIZER,
+        arg_params: _Named = None,
+        aux_params: _Named = None,
         allow_missing: bool = False,
         force_init: bool = False,
         allow_extra: bool = False,
@@ -277,7 +253,7 @@ class Module(BaseModule):
         extra = given.keys() - self._executor.arg_dict.keys() - self._executor.aux_dict.keys()
         if extra and allow_missing and initializer is None and not allow_extra:
             raise MismatchError(f"the symbol has no {sorted(extra)[:12]}; see allow_extra")
-        self._fill(self._executor, initializer, arg_params, aux_params, allow_missing)
+        fill(self._executor, self._param_names, arg_params, aux_params, initializer, allow_missing)
         self.params_initialized = True
 
     def get_states(self, merge_multi_context: bool = True) -> list[Any]:
@@ -299,7 +275,7 @@ class Module(BaseModule):
         self,
         kvstore: KVStore | str | None = "local",
         optimizer: optimizers.Optimizer | str = "sgd",
-        optimizer_params: Any = DEFAULT_OPTIONS,
+        optimizer_params: Any = _DEFAULT_OPTIONS,
         force_init: bool = False,
     ) -> None:
         """An optimizer that is given by name divides gradients by the batch size of all ranks.
@@ -311,51 +287,42 @@ class Module(BaseModule):
             self.logger.warning("the optimizer is initialized already; see force_init")
             return
         first, store = self._data_shapes[0], stores._for_training(kvstore)
-        ranks = store.num_workers if store else 1
-        rescale = 1 / (ranks * first.shape[max(DataDesc.get_batch_axis(first.layout), 0)])
+        batch_size = first.shape[max(DataDesc.get_batch_axis(first.layout), 0)]
         if store:
             self._share_params(store)
-            # The ranks' batch sizes may differ, but their updates must not.
-            rescale = 1 / store._all_reduce([], 1 / rescale)
-        self._store = store
-        names = dict(enumerate(self._param_names))
-        if isinstance(optimizer, str):
-            options = {"rescale_grad": rescale, **dict(optimizer_params)}
-            optimizer = optimizers.create(
-                optimizer, sym=self._symbol, param_idx2name=names, **options
-            )
-        elif optimizer.rescale_grad != rescale:
-            message = f"rescale_grad is {optimizer.rescale_grad}, not 1 / batch size, {rescale}"
-            warnings.warn(message, stacklevel=2)
-        optimizer.idx2name = optimizer.idx2name or {**names}  # type: ignore[dict-item]
-        self._optimizer, self._updater = optimizer, optimizers.Updater(optimizer)
+        self._updates = Updates(
+            self._symbol, self._param_names, batch_size, store, optimizer, optimizer_params
+        )
         self.optimizer_initialized = True
         if self._states_file is not None:
             self.load_optimizer_states(self._states_file)
             self._states_file = None
+
+    @property
+    def _optimizer(self) -> optimizers.Optimizer:
+        """Programs use this name, private though it is."""
+        self._require(optimizer=True)
+        return self._updates.optimizer
+
+    @property
+    def _store(self) -> KVStore | None:
+        return self._updates.store if self.optimizer_initialized else None
 
     def _share_params(self, store: KVStore) -> None:
         store._broadcast([pair for part in self._parameters() for pair in part.items()])
 
     def borrow_optimizer(self, shared_module: Module) -> None:
         shared_module._require(optimizer=True)
-        self._optimizer, self._updater = shared_module._optimizer, shared_module._updater
-        self._store = shared_module._store
-        self._updated_names = shared_module._updated_names or shared_module._param_names
-        self.optimizer_initialized = True
-
-    def _shapes(self) -> _optimizer_state.Shapes:
-        self._require(optimizer=True)
-        return {index: array.shape for index, array in enumerate(self._parameters()[0].values())}
+        self._updates, self.optimizer_initialized = shared_module._updates, True
 
     def save_optimizer_states(self, fname: _Path) -> None:
-        shapes = self._shapes()
-        _optimizer_state.save(fname, self._updater, shapes)
+        self._require(optimizer=True)
+        self._updates.save(fname, self._executor)
 
     def load_optimizer_states(self, fname: _Path) -> None:
         """Restores the state and the counts of updates. The optimizer keeps its own settings."""
-        shapes = self._shapes()
-        _optimizer_state.load(fname, self._updater, shapes, with_options=False)
+        self._require(optimizer=True)
+        self._updates.load(fname, self._executor)
 
     # One batch
 
@@ -399,27 +366,12 @@ class Module(BaseModule):
 
     def update(self) -> None:
         """Applies the optimizer to the last backward pass's gradients, summed over the ranks."""
+        self._require(optimizer=True)
         autograd._require_sound_gradients()
-        self._update(has_batch=True)
+        self._updates.apply(self._executor)
 
     def _join(self) -> None:
-        """Takes part in the other ranks' updates until they too have run out of batches."""
-        while self._store and self._update(has_batch=False):
-            pass
-
-    def _update(self, has_batch: bool) -> bool:
-        self._require(optimizer=True)
-        weights, gradients = self._executor.arg_dict, self._executor.grad_dict
-        keys = enumerate(self._updated_names or self._param_names)
-        due = {key: name for key, name in keys if gradients.get(name) is not None}
-        names = due.values()
-        grads: list[Any] = [gradients[name] for name in names]
-        if self._store:
-            labels = [f"{name} {stores._agreed(self._optimizer)}" for name in names]
-            if not self._store._all_reduce([*zip(labels, grads, strict=True)], has_batch):
-                return False
-        self._updater(list(due), grads, [weights[name] for name in names])
-        return True
+        self._updates.join(self._executor)
 
     def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
         """The module's own arrays, which the next forward pass overwrites."""

@@ -179,7 +179,8 @@ class NDArray(_native.Handle, Arithmetic):
         return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_host, (_native.to_host(self), self.context)
+        contents, code = _native.to_host(self).tobytes(), _native.dtype(self)
+        return _from_pickle, (contents, code, self.shape, *_native.device(self))
 
     # Shapes
 
@@ -301,6 +302,13 @@ def _from_host(host: HostArray[Any], ctx: Context | None) -> NDArray:
     code = _dtypes.code_of(host.dtype)
     data = np.ascontiguousarray(host, _dtypes.HOST_TYPES[code])
     return _native.from_host(data, code, host.shape, ctx.device_typeid, ctx.device_id)
+
+
+def _from_pickle(
+    contents: bytes, code: int, shape: tuple[int, ...], device_type: int, index: int
+) -> NDArray:
+    """Pickles name this function, so it cannot change. They depend on no version of NumPy."""
+    return _native.from_host(contents, code, shape, device_type, index)
 
 
 def _add_shortcuts() -> None:

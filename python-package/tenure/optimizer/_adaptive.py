@@ -8,7 +8,7 @@ from typing import Any
 from tenure import ndarray as nd
 from tenure.ndarray import NDArray
 from tenure.optimizer._fused import _Fused, _zero_state
-from tenure.optimizer.optimizer import Index, register
+from tenure.optimizer.optimizer import _Index, register
 
 
 @register
@@ -100,7 +100,7 @@ class Nadam(_Fused):
         self.schedule_decay = schedule_decay
         self.m_schedule = 1.0
 
-    def _attributes(self, indices: Sequence[Index]) -> dict[str, Any]:
+    def _attributes(self, indices: Sequence[_Index]) -> dict[str, Any]:
         attributes: dict[str, Any] = super()._attributes(indices) | {"products": []}
         for step in attributes["steps"]:
             self.m_schedule *= self.beta1 * (1 - 0.5 * 0.96 ** (step * self.schedule_decay))
@@ -159,7 +159,7 @@ class RMSProp(_Fused):
         self.centered = centered
         self.clip_weights = clip_weights
 
-    def create_state(self, index: Index, weight: NDArray) -> Any:
+    def create_state(self, index: _Index, weight: NDArray) -> Any:
         return tuple(_zero_state(weight) for _ in range(3 if self.centered else 1))
 
     def _run(self, arrays: list[NDArray], attributes: dict[str, Any]) -> None:
@@ -181,7 +181,7 @@ class AdaGrad(_Fused):
         super().__init__(**kwargs)
         self.float_stable_eps = eps
 
-    def _attributes(self, indices: Sequence[Index]) -> dict[str, Any]:
+    def _attributes(self, indices: Sequence[_Index]) -> dict[str, Any]:
         return super()._attributes(indices) | {"epsilon": self.float_stable_eps}
 
 

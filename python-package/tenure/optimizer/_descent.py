@@ -9,7 +9,7 @@ from typing import Any
 from tenure.base import ArgumentError
 from tenure.ndarray import NDArray
 from tenure.optimizer._fused import _Fused, _WithMomentum
-from tenure.optimizer.optimizer import Index, register
+from tenure.optimizer.optimizer import _Index, register
 
 
 @register
@@ -38,7 +38,7 @@ class NAG(_Fused):
         super().__init__(**kwargs)
         self.momentum = momentum
 
-    def _attributes(self, indices: Sequence[Index]) -> dict[str, Any]:
+    def _attributes(self, indices: Sequence[_Index]) -> dict[str, Any]:
         return super()._attributes(indices) | {"late_decay": True}  # As MXNet's does.
 
 
@@ -115,7 +115,7 @@ class LARS(_Fused):
         exempt = {name: 0.0 for name in self.idx2name.values() if not name.endswith("_weight")}
         super().set_wd_mult({**exempt, **self._from_symbol("__wd_mult__"), **args_wd_mult})
 
-    def _attributes(self, indices: Sequence[Index]) -> dict[str, Any]:
+    def _attributes(self, indices: Sequence[_Index]) -> dict[str, Any]:
         if self._counted != self.num_update:
             rate = self.learning_rate
             self._rate_change = rate / self.cur_lr if self.cur_lr else 1
@@ -157,7 +157,7 @@ class LBSGD(SGD):
         self.updates_per_epoch = updates_per_epoch
         self.init_updates = begin_epoch * updates_per_epoch
 
-    def create_state(self, index: Index, weight: NDArray) -> Any:
+    def create_state(self, index: _Index, weight: NDArray) -> Any:
         return super().create_state(index, weight), weight.as_nd_ndarray().zeros_like()
 
     def _factor(self, count: int, weight: NDArray, grad: NDArray, decay: float) -> float:

@@ -12,7 +12,7 @@ from tenure import ndarray as nd
 from tenure._native import Operator
 from tenure.base import StateError
 from tenure.ndarray import NDArray
-from tenure.optimizer.optimizer import Index, Optimizer
+from tenure.optimizer.optimizer import _Index, Optimizer
 
 
 def _zero_state(weight: NDArray) -> NDArray:
@@ -33,11 +33,11 @@ class _Fused(Optimizer):
     _state_count = 0
     _options: tuple[str, ...] = ()  # Attributes that the operator takes under the same names.
 
-    def create_state(self, index: Index, weight: NDArray) -> Any:
+    def create_state(self, index: _Index, weight: NDArray) -> Any:
         states = tuple(_zero_state(weight) for _ in range(self._state_count))
         return states[0] if len(states) == 1 else states or None
 
-    def _attributes(self, indices: Sequence[Index]) -> dict[str, Any]:
+    def _attributes(self, indices: Sequence[_Index]) -> dict[str, Any]:
         """Those of one call of the operator, after its updates have been counted."""
         attributes = {
             "lrs": self._get_lrs(indices),
@@ -58,7 +58,7 @@ class _Fused(Optimizer):
 
     def _update_all(
         self,
-        indices: Sequence[Index],
+        indices: Sequence[_Index],
         weights: Sequence[NDArray],
         grads: Sequence[NDArray],
         states: Sequence[Any],
@@ -73,7 +73,7 @@ class _Fused(Optimizer):
 
     def _update_fused(
         self,
-        indices: Sequence[Index],
+        indices: Sequence[_Index],
         weights: Sequence[NDArray],
         grads: Sequence[NDArray],
         states: Sequence[Any],
@@ -97,7 +97,7 @@ class _WithMomentum(_Fused):
     _state_count = 1
     momentum: float
 
-    def create_state(self, index: Index, weight: NDArray) -> Any:
+    def create_state(self, index: _Index, weight: NDArray) -> Any:
         return super().create_state(index, weight) if self.momentum else None
 
     def _run(self, arrays: list[NDArray], attributes: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from tenure._scope import _apart
 from tenure.base import BadFileError, MismatchError, NotSupportedError, _Path
 from tenure.context import Context
 from tenure.ndarray import NDArray
-from tenure.optimizer.optimizer import Index
+from tenure.optimizer.optimizer import _Index
 
 if TYPE_CHECKING:
     from tenure.optimizer._updater import Updater
@@ -34,7 +34,7 @@ _NOT_SAVED = {
 }
 
 # The key of each parameter and its shape, if known, in an order that does not depend on names.
-Shapes = Mapping[Index, tuple[int, ...] | None]
+Shapes = Mapping[_Index, tuple[int, ...] | None]
 
 
 def _encode(value: Any, arrays: dict[str, NDArray]) -> Any:

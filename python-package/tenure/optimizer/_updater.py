@@ -9,7 +9,7 @@ from typing import Any
 from tenure import _native, autograd
 from tenure._scope import _unscoped
 from tenure.optimizer import _state
-from tenure.optimizer.optimizer import Index, Optimizer
+from tenure.optimizer.optimizer import _Index, Optimizer
 
 
 class Updater:
@@ -17,8 +17,8 @@ class Updater:
 
     def __init__(self, optimizer: Optimizer) -> None:
         self.optimizer = optimizer
-        self.states: dict[Index, Any] = {}
-        self._loaded: set[Index] = set()  # Their states have yet to join their weights' devices.
+        self.states: dict[_Index, Any] = {}
+        self._loaded: set[_Index] = set()  # Their states have yet to join their weights' devices.
 
     def __call__(self, index: Any, grad: Any, weight: Any) -> None:
         """Updates one parameter, or a list of them."""

@@ -13,7 +13,7 @@ from tenure.ndarray import NDArray
 
 __all__ = ["Optimizer", "create", "register"]
 
-Index = int | str
+_Index = int | str
 _Class = TypeVar("_Class", bound="type[Optimizer]")
 
 
@@ -55,9 +55,9 @@ class Optimizer:
             lr_scheduler.base_lr = learning_rate  # type: ignore[union-attr]
         self.begin_num_update = self.num_update = begin_num_update
         self.multi_precision = multi_precision
-        self.idx2name: dict[Index, str] = {**(param_idx2name or {})}  # type: ignore[dict-item]
+        self.idx2name: dict[_Index, str] = {**(param_idx2name or {})}  # type: ignore[dict-item]
         self.param_dict = dict(param_dict or {})
-        self._index_update_count: dict[Index, int] = {}
+        self._index_update_count: dict[_Index, int] = {}
         self._symbol_attributes: dict[str, dict[str, str]] = {} if sym is None else sym.attr_dict()
         self.set_lr_mult({})
         self.set_wd_mult({})
@@ -90,22 +90,22 @@ class Optimizer:
         exempt = {n: 0.0 for n in self.idx2name.values() if not n.endswith(("_weight", "_gamma"))}
         self.wd_mult = {**exempt, **self._from_symbol("__wd_mult__"), **args_wd_mult}
 
-    def create_state(self, index: Index, weight: NDArray) -> Any:
+    def create_state(self, index: _Index, weight: NDArray) -> Any:
         """The state of one parameter, which is then passed to each `update` of it."""
         return None
 
-    def update(self, index: Index, weight: NDArray, grad: NDArray, state: Any) -> None:
+    def update(self, index: _Index, weight: NDArray, grad: NDArray, state: Any) -> None:
         """Changes `weight` and `state` in place."""
         raise NotImplementedError(f"{type(self).__name__} must define update")
 
-    def create_state_multi_precision(self, index: Index, weight: NDArray) -> Any:
+    def create_state_multi_precision(self, index: _Index, weight: NDArray) -> Any:
         if not self._needs_master_copy(weight):
             return self.create_state(index, weight)
         master = weight.astype("float32")
         return master, self.create_state(index, master)
 
     def update_multi_precision(
-        self, index: Index, weight: NDArray, grad: NDArray, state: Any
+        self, index: _Index, weight: NDArray, grad: NDArray, state: Any
     ) -> None:
         if self._needs_master_copy(weight):
             master, own_state = state
@@ -116,7 +116,7 @@ class Optimizer:
 
     def _update_all(
         self,
-        indices: Sequence[Index],
+        indices: Sequence[_Index],
         weights: Sequence[NDArray],
         grads: Sequence[NDArray],
         states: Sequence[Any],
@@ -132,34 +132,34 @@ class Optimizer:
             n: float(given[key]) for n, given in self._symbol_attributes.items() if key in given
         }
 
-    def _update_count(self, index: Index | Sequence[Index]) -> None:
+    def _update_count(self, index: _Index | Sequence[_Index]) -> None:
         counts = self._index_update_count
         for each in [index] if isinstance(index, (int, str)) else index:
             count = counts[each] = counts.get(each, self.begin_num_update) + 1
             if count > self.num_update:
                 self.num_update = count
 
-    def _multiplier(self, index: Index, given: Mapping[Any, float]) -> float:
+    def _multiplier(self, index: _Index, given: Mapping[Any, float]) -> float:
         return given.get(index, given.get(self.idx2name.get(index), 1.0))
 
-    def _get_lrs(self, indices: Sequence[Index]) -> list[float]:
+    def _get_lrs(self, indices: Sequence[_Index]) -> list[float]:
         rate, params = self.learning_rate, self.param_dict
         return [
             rate * (params[i].lr_mult if i in params else self._multiplier(i, self.lr_mult))
             for i in indices
         ]
 
-    def _get_wds(self, indices: Sequence[Index]) -> list[float]:
+    def _get_wds(self, indices: Sequence[_Index]) -> list[float]:
         decay, params = self.wd, self.param_dict
         return [
             decay * (params[i].wd_mult if i in params else self._multiplier(i, self.wd_mult))
             for i in indices
         ]
 
-    def _get_lr(self, index: Index) -> float:
+    def _get_lr(self, index: _Index) -> float:
         return self._get_lrs([index])[0]
 
-    def _get_wd(self, index: Index) -> float:
+    def _get_wd(self, index: _Index) -> float:
         return self._get_wds([index])[0]
 
 

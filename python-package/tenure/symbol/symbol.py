@@ -25,7 +25,7 @@ from tenure.base import (
     _refuse,
 )
 from tenure.context import Context, current_context
-from tenure.executor import Arrays, Executor, Requests
+from tenure.executor import _Arrays, Executor, _Requests
 from tenure.ndarray import NDArray
 from tenure.symbol import _internal, op
 from tenure.symbol._compose import compose
@@ -208,10 +208,10 @@ class Symbol(_native.Handle, Arithmetic):
     def bind(
         self,
         ctx: Context,
-        args: Arrays,
-        args_grad: Arrays | None = None,
-        grad_req: Requests = "write",
-        aux_states: Arrays | None = None,
+        args: _Arrays,
+        args_grad: _Arrays | None = None,
+        grad_req: _Requests = "write",
+        aux_states: _Arrays | None = None,
         group2ctx: Mapping[str, Context] | None = None,
         shared_exec: Executor | None = None,
     ) -> Executor:
@@ -225,7 +225,7 @@ class Symbol(_native.Handle, Arithmetic):
     def simple_bind(
         self,
         ctx: Context,
-        grad_req: Requests = "write",
+        grad_req: _Requests = "write",
         type_dict: Mapping[str, DTypeLike] | None = None,
         stype_dict: Mapping[str, str] | None = None,
         group2ctx: Mapping[str, Context] | None = None,

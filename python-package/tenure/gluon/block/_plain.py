@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import textwrap
 import warnings
@@ -34,6 +35,9 @@ class Block:
     """
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
+        if not isinstance(prefix, str | None):
+            hint = "; a Sequential gets its layers through add()" * isinstance(prefix, Block | list)
+            raise ArgumentTypeError(f"prefix must be a str, not {type(prefix).__name__}{hint}")
         self._scope = NameScope(prefix, params, self._alias())
         self._children: dict[str, Block] = {}
         self._reg_params: dict[str, Parameter] = {}
@@ -196,7 +200,7 @@ class Block:
                     saved[path + block._saved_name(name)] = saved.pop(path + name)
         if any("." in name for name in saved) or (saved and saved.keys() <= by_path.keys()):
             options = ctx, allow_missing, ignore_extra, cast_dtype, dtype_source
-            _load_into(by_path, saved, repr(filename), *options)
+            _load_into(by_path, saved, repr(os.fsdecode(filename)), *options)
             return
         params = self.collect_params()
         has_prefix = any(name.split(":", 1)[-1] in params for name in saved)

@@ -43,7 +43,10 @@ class SymbolBlock(HybridBlock):
         arguments, auxiliary = self._symbol.list_arguments(), self._symbol.list_auxiliary_states()
         self._used_inputs = set(arguments).intersection(self._input_names)
         if not self._used_inputs:  # A graph that was exported leaves out inputs that it ignores.
-            raise ArgumentError(f"the symbol has no input named {self._input_names[0]!r}")
+            raise ArgumentError(
+                f"the symbol has no input named {self._input_names[0]!r}; "
+                f"its arguments begin with {arguments[:4]}"
+            )
         others = {*self._input_names, *self._symbol._list_labels()}
         argument_types, _, auxiliary_types = self._symbol.infer_type_partial()
         for name, dtype in zip(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -25,7 +26,7 @@ def _read_named(filename: _Path) -> dict[str, NDArray]:
     with _unscoped():
         loaded = nd.load(filename)
     if isinstance(loaded, list) and loaded:
-        raise MismatchError(f"the arrays in {filename!r} have no names")
+        raise MismatchError(f"the arrays in {os.fsdecode(filename)!r} have no names")
     return dict(loaded)
 
 
@@ -194,7 +195,7 @@ class ParameterDict:
             restore_prefix + (name[4:] if name.startswith(("arg:", "aux:")) else name): array
             for name, array in param_dict.items()
         }
-        source = "the dict" if filename is None else repr(filename)
+        source = "the dict" if filename is None else repr(os.fsdecode(filename))
         _load_into(
             self._params, saved, source, ctx, allow_missing, ignore_extra, cast_dtype, dtype_source
         )

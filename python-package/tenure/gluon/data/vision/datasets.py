@@ -29,7 +29,7 @@ __all__ = [
     "ImageRecordDataset",
 ]
 
-Transform = Callable[[Any, Any], Any] | None
+_Transform = Callable[[Any, Any], Any] | None
 
 
 class _InMemory(Dataset):
@@ -44,7 +44,7 @@ class _InMemory(Dataset):
     _folder_name: ClassVar[str]
 
     def __init__(
-        self, root: _Path | None = None, train: bool = True, transform: Transform = None
+        self, root: _Path | None = None, train: bool = True, transform: _Transform = None
     ) -> None:
         if root is None:
             root = os.path.join(
@@ -165,7 +165,7 @@ class CIFAR100(CIFAR10):
         root: _Path | None = None,
         fine_label: bool = False,
         train: bool = True,
-        transform: Transform = None,
+        transform: _Transform = None,
     ) -> None:
         self._label_used = int(fine_label)
         super().__init__(root, train, transform)
@@ -178,7 +178,7 @@ class ImageRecordDataset(RecordFileDataset):
     """The pictures of a RecordIO file and their labels: in colour, or with `flag` 0 grey."""
 
     def __init__(
-        self, filename: str | os.PathLike[str], flag: int = 1, transform: Transform = None
+        self, filename: str | os.PathLike[str], flag: int = 1, transform: _Transform = None
     ) -> None:
         super().__init__(filename)
         self._flag, self._transform = flag, transform
@@ -195,7 +195,7 @@ class ImageFolderDataset(Dataset):
     `synsets` has the classes' names, and `items` each file's path and label.
     """
 
-    def __init__(self, root: _Path, flag: int = 1, transform: Transform = None) -> None:
+    def __init__(self, root: _Path, flag: int = 1, transform: _Transform = None) -> None:
         self._flag, self._transform = flag, transform
         self.synsets: list[str] = []
         self.items: list[tuple[str, int]] = []

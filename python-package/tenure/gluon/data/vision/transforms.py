@@ -33,10 +33,10 @@ __all__ = [
     "ToTensor",
 ]
 
-Size = int | Sequence[int]
+_Size = int | Sequence[int]
 
 
-def _pair(size: Size) -> Sequence[int]:
+def _pair(size: _Size) -> Sequence[int]:
     return size if isinstance(size, Sequence) else (size, size)
 
 
@@ -80,7 +80,7 @@ class Normalize(HybridBlock):
 class Resize(HybridBlock):
     """To a size; with `keep_ratio`, one number is the shorter side."""
 
-    def __init__(self, size: Size, keep_ratio: bool = False, interpolation: int = 1) -> None:
+    def __init__(self, size: _Size, keep_ratio: bool = False, interpolation: int = 1) -> None:
         super().__init__()
         self._size, self._keep_ratio, self._interpolation = size, keep_ratio, interpolation
 
@@ -97,7 +97,7 @@ class CropResize(HybridBlock):
         y: int,
         width: int,
         height: int,
-        size: Size | None = None,
+        size: _Size | None = None,
         interpolation: int | None = None,
     ) -> None:
         super().__init__()
@@ -118,7 +118,7 @@ class CropResize(HybridBlock):
 class CenterCrop(Block):
     """The middle. A picture that is too small is scaled up."""
 
-    def __init__(self, size: Size, interpolation: int = 1) -> None:
+    def __init__(self, size: _Size, interpolation: int = 1) -> None:
         super().__init__()
         self._size, self._interpolation = size, interpolation
 
@@ -131,7 +131,7 @@ class RandomResizedCrop(Block):
 
     def __init__(
         self,
-        size: Size,
+        size: _Size,
         scale: Sequence[float] = (0.08, 1.0),
         ratio: Sequence[float] = (3 / 4, 4 / 3),
         interpolation: int = 1,

@@ -1,0 +1,72 @@
+"""Applying an optimizer to a module's parameters, alone or with the other ranks of a job."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from tenure import kvstore as stores
+from tenure import optimizer as optimizers
+from tenure.base import _Path
+from tenure.executor import Executor
+from tenure.optimizer import _state
+from tenure.symbol import Symbol
+
+
+class Updates:
+    """An optimizer with its state. Modules that share their parameters share one.
+
+    A parameter's key is its position in `names`. There is a `store` only if there are other ranks.
+    """
+
+    def __init__(
+        self,
+        symbol: Symbol,
+        names: Sequence[str],
+        batch_size: int,
+        store: stores.KVStore | None,
+        optimizer: optimizers.Optimizer | str,
+        options: Any,
+    ) -> None:
+        self._names, self.store = dict(enumerate(names)), store
+        # The ranks' batch sizes may differ, but their updates must not.
+        rescale = 1 / (store._all_reduce([], store.num_workers * batch_size) if store else batch_size)
+        if isinstance(optimizer, str):
+            options = {"rescale_grad": rescale, **dict(options)}
+            optimizer = optimizers.create(
+                optimizer, sym=symbol, param_idx2name=self._names, **options
+            )
+        elif optimizer.rescale_grad != rescale:
+            message = f"rescale_grad is {optimizer.rescale_grad}, not 1 / batch size, {rescale}"
+            warnings.warn(message, stacklevel=3)
+        optimizer.idx2name = optimizer.idx2name or {**self._names}  # type: ignore[dict-item]
+        self.optimizer, self._updater = optimizer, optimizers.Updater(optimizer)
+
+    def apply(self, executor: Executor, has_batch: bool = True) -> bool:
+        """Returns whether any rank had a batch, and so whether there was an update."""
+        weights, gradients = executor.arg_dict, executor.grad_dict
+        due = {key: name for key, name in self._names.items() if gradients.get(name) is not None}
+        grads: list[Any] = [gradients[name] for name in due.values()]
+        if self.store:
+            labels = [f"{name} {stores._agreed(self.optimizer)}" for name in due.values()]
+            if not self.store._all_reduce([*zip(labels, grads, strict=True)], has_batch):
+                return False
+        self._updater(list(due), grads, [weights[name] for name in due.values()])
+        return True
+
+    def join(self, executor: Executor) -> None:
+        """Takes part in the other ranks' updates until they too have run out of batches."""
+        while self.store and self.apply(executor, has_batch=False):
+            pass
+
+    def _shapes(self, executor: Executor) -> _state.Shapes:
+        """A module that has borrowed the optimizer may lack some of the parameters."""
+        weights = executor.arg_dict
+        return {k: weights[n].shape if n in weights else None for k, n in self._names.items()}
+
+    def save(self, path: _Path, executor: Executor) -> None:
+        _state.save(path, self._updater, self._shapes(executor))
+
+    def load(self, path: _Path, executor: Executor) -> None:
+        _state.load(path, self._updater, self._shapes(executor), with_options=False)
