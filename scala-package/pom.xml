@@ -48,6 +48,8 @@
           <scala>
             <includes>
               <include>*/*/src/**/*.scala</include>
+              <include>tests/packages/job/*.scala</include>
+              <include>tests/fixtures/*/jvm/*.scala</include>
             </includes>
             <excludes>
               <exclude>build/**</exclude>
@@ -60,6 +62,7 @@
           <java>
             <includes>
               <include>*/*/src/**/*.java</include>
+              <include>tests/packages/job/*.java</include>
             </includes>
             <excludes>
               <exclude>build/**</exclude>
@@ -103,6 +106,24 @@
         <plugin>
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.6.1</version>
+        </plugin>
+        <plugin>
+          <groupId>org.codehaus.mojo</groupId>
+          <artifactId>build-helper-maven-plugin</artifactId>
+          <version>3.6.2</version>
+          <executions>
+            <execution>
+              <id>shared-tests</id>
+              <goals>
+                <goal>add-test-source</goal>
+              </goals>
+              <configuration>
+                <sources>
+                  <source>${project.basedir}/../shared/src/test/scala</source>
+                </sources>
+              </configuration>
+            </execution>
+          </executions>
         </plugin>
         <plugin>
           <groupId>net.alchim31.maven</groupId>

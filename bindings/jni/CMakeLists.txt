@@ -13,19 +13,22 @@ add_custom_command(
   DEPENDS tenure.i conversions.i ${header}
   COMMENT "Generating the JNI functions")
 
-add_library(tenure_jni MODULE ${CMAKE_CURRENT_BINARY_DIR}/wrapper.cc arguments.cc callbacks.cc)
+add_library(tenure_jni MODULE ${CMAKE_CURRENT_BINARY_DIR}/wrapper.cc arguments.cc callbacks.cc version.cc)
+set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS
+  "TENURE_VERSION_MAJOR=${PROJECT_VERSION_MAJOR};TENURE_VERSION_MINOR=${PROJECT_VERSION_MINOR};TENURE_VERSION_PATCH=${PROJECT_VERSION_PATCH}")
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/wrapper.cc PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
 target_include_directories(tenure_jni PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(tenure_jni SYSTEM PRIVATE ${JAVA_HOME}/include ${JAVA_HOME}/include/linux)
-target_link_libraries(tenure_jni PRIVATE tenure tenure_warnings)
+target_link_libraries(tenure_jni PRIVATE tenure tenure_warnings ${CMAKE_DL_LIBS})
 target_link_options(tenure_jni PRIVATE LINKER:-z,nodelete)
 set_target_properties(tenure_jni PROPERTIES INSTALL_RPATH "$ORIGIN")
 
 set(generator ${PROJECT_SOURCE_DIR}/tools/support/generate_scala.py)
+set(released ${PROJECT_SOURCE_DIR}/api/jvm.txt)
 add_custom_command(
   OUTPUT ${generated}/scala/Symbols.scala
-  COMMAND ${Python_EXECUTABLE} -B ${generator} $<TARGET_FILE:tenure> ${generated}/scala
-  DEPENDS tenure ${generator} ${PROJECT_SOURCE_DIR}/tools/support/registry.py
+  COMMAND ${Python_EXECUTABLE} -B ${generator} $<TARGET_FILE:tenure> ${released} ${generated}/scala
+  DEPENDS tenure ${released} ${generator} ${PROJECT_SOURCE_DIR}/tools/support/registry.py
   COMMENT "Generating Scala's operator methods")
 add_custom_target(scala_operators ALL DEPENDS ${generated}/scala/Symbols.scala)
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "bindings/jni/arguments.h"
+#include "bindings/jni/version.h"
 
 namespace tn::jni {
 namespace {
@@ -235,6 +236,7 @@ extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {
   using tn::jni::upcalls;
   JNIEnv* env = nullptr;
   if (vm->GetEnv(reinterpret_cast<void**>(&env), JNI_VERSION_1_8) != JNI_OK) return JNI_ERR;
+  if (!tn::jni::AcceptLibraryVersion(env)) return JNI_ERR;
   jclass type = env->FindClass("tenure/Upcalls");
   if (type == nullptr) return JNI_ERR;
   const auto method = [&](const char* name, const char* signature) {

@@ -22,6 +22,12 @@
       <version>2.0.20</version>
     </dependency>
     <dependency>
+      <groupId>org.scala-lang</groupId>
+      <artifactId>scala-reflect</artifactId>
+      <version>${scala.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>org.scalameta</groupId>
       <artifactId>munit_2.13</artifactId>
       <version>1.2.4</version>
@@ -46,7 +52,6 @@
       <plugin>
         <groupId>org.codehaus.mojo</groupId>
         <artifactId>build-helper-maven-plugin</artifactId>
-        <version>3.6.2</version>
         <executions>
           <execution>
             <goals>
@@ -86,6 +91,7 @@
               </includes>
               <excludes>
                 <exclude>**/CollectorSuite.*</exclude>
+                <exclude>**/ApiSuite.*</exclude>
               </excludes>
             </configuration>
           </execution>
@@ -98,6 +104,8 @@
               <argLine>-Xcheck:jni</argLine>
               <includes>
                 <include>**/CollectorSuite.*</include>
+                <!-- It makes much garbage, and the engine's mode is nothing to it. -->
+                <include>**/ApiSuite.*</include>
               </includes>
             </configuration>
           </execution>

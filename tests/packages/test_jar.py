@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import struct
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -16,6 +17,7 @@ import tenure as mx
 from predicting import assert_outputs, predict
 
 JARS = ROOT / "build/jars"
+JOB = ROOT / "tests/packages/job"
 MAVEN = ["mvn", "--batch-mode", "--quiet"]
 # Runs a Gluon network from its export and from its parameters, and saves both outputs.
 SCALA_3 = """
@@ -46,6 +48,32 @@ class Run {
 """
 
 
+# Takes the place of the library's own function.
+OTHER_VERSION = """
+#include <tenure/c_api.h>
+
+TnStatus TnGetVersion(TnVersion* version) {
+  *version = (TnVersion){%d, %d, 7, TN_ABI_VERSION + %d};
+  return TN_OK;
+}
+"""
+PRINT_VERSION = "System.out.println(tenure.Settings.version());"
+SUM = """
+val x = tenure.NDArray.ones(2, 3)
+print(tenure.NDArray.api.sum(x, Some(tenure.Shape(1))).toArray.mkString(" "))
+"""
+
+
+def samples_in(language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/jvm.md").read_text(), re.S)
+
+
+def as_java_class(name, sample):
+    imports = re.compile(r"^import .*;$", re.M)
+    main = f"public static void main(String[] args) {{ {imports.sub('', sample)} }}"
+    return f"{''.join(imports.findall(sample))} class {name} {{ {main} }}"
+
+
 def java(classes, *arguments):
     command = [shutil.which("java"), "-Xcheck:jni", "-cp", f"{JARS}/*:{classes}", *arguments]
     return run(*command, env={}, cwd="/")
@@ -53,9 +81,14 @@ def java(classes, *arguments):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    """The examples, built elsewhere against the installed jar; with the digits beside them."""
+    """The examples and the Scala programs, built elsewhere against the installed jar."""
     folder = tmp_path_factory.mktemp("outside") / "my project"
     shutil.copytree(ROOT / "examples/jvm", folder)
+    sources = folder / "src/main/scala"
+    shutil.copy(JOB / "Job.scala", sources)
+    for name, body in {"Manual": "".join(samples_in("scala")), "Sum": SUM}.items():
+        main = f"def main(args: Array[String]): Unit = {{ {body} }}"
+        (sources / f"{name}.scala").write_text(f"object {name} {{ {main} }}")
     # The jar goes into a repository of this test's own, which links to the user's for the rest.
     repository, usual = folder.with_name("repository"), Path.home() / ".m2/repository"
     repository.mkdir()
@@ -79,6 +112,19 @@ def project(tmp_path_factory):
     return folder, maven
 
 
+@pytest.fixture(scope="module")
+def java_programs(tmp_path_factory):
+    """The Java programs, built by javac alone."""
+    folder = tmp_path_factory.mktemp("java")
+    shutil.copy(JOB / "Job.java", folder)
+    (folder / "Run.java").write_text(JAVA)
+    (folder / "Version.java").write_text(as_java_class("Version", PRINT_VERSION))
+    (folder / "Manual.java").write_text(as_java_class("Manual", "".join(samples_in("java"))))
+    lint = ["-Xlint:all,-try,-classfile", "-Werror"]
+    run("javac", *lint, "-cp", f"{JARS}/*", *folder.glob("*.java"))
+    return folder
+
+
 def accuracy_in(output):
     return float(re.findall(r"test accuracy ([0-9.]+)%", output)[-1])
 
@@ -100,7 +146,7 @@ def test_java_trains_with_no_scala_type(project):
     assert "0 handles left" in output
 
 
-def test_what_scala_trains_gives_the_same_outputs_in_python_and_c(project):
+def test_what_scala_trains_gives_the_same_outputs_in_python_and_c(project, java_programs):
     folder, _ = project
     options = ["--data", folder / "digits", "--batch-size", "32", "--save", folder / "cnn"]
     output = java(folder / "target/examples/classes", "examples.TrainCnn", *options)
@@ -113,8 +159,7 @@ def test_what_scala_trains_gives_the_same_outputs_in_python_and_c(project):
     scores = mx.gluon.SymbolBlock.imports(files[0], "data", files[1])(mx.nd.array(x)).asnumpy()
     assert_outputs(predict(*files, x), [scores])
     np.save(folder / "x.npy", x.astype("float32"))
-    (folder / "Run.java").write_text(JAVA)
-    java(folder, folder / "Run.java", folder / "cnn", folder / "x.npy", folder / "y.npz")
+    java(java_programs, "Run", folder / "cnn", folder / "x.npy", folder / "y.npz")
     assert_outputs([np.load(folder / "y.npz")["y"]], [scores])
 
 
@@ -146,17 +191,73 @@ def test_scala_3_runs_what_python_trained(project, tmp_path):
     assert_outputs(list(np.load(tmp_path / "outputs.npz").values()), [expected] * 2)
 
 
-def test_the_manuals_samples_run(project, tmp_path):
-    folder, maven = project
-    page = (ROOT / "docs/jvm.md").read_text()
-    (scala,), (in_java,) = (
-        re.findall(rf"```{name}\n(.*?)```", page, re.S) for name in ("scala", "java")
-    )
-    (folder / "src/main/scala/Sample.scala").write_text(f"object Sample extends App {{ {scala} }}")
-    run(*maven, "compile", cwd=folder)
-    path = f"{JARS}/*:{folder}/target/examples/classes"
-    assert "<NDArray (1,1)" in run("java", "-cp", path, "Sample", cwd=tmp_path)
-    imports = "import java.util.Map; import tenure.*; import tenure.javaapi.*;"
-    source = f"{imports} class Sample {{ public static void main(String[] a) {{ {in_java} }} }}"
-    (tmp_path / "Sample.java").write_text(source)
-    assert java(tmp_path, tmp_path / "Sample.java") == "24.0\n"
+def test_the_manuals_samples_run(project, java_programs, tmp_path):
+    def output_of(classes):
+        return run("java", "-cp", f"{JARS}/*:{classes}", "Manual", cwd=tmp_path)
+
+    (tmp_path / "x.csv").write_text("".join(f"{i / 32},{i % 2}\n" for i in range(-32, 32)))
+    (tmp_path / "y.csv").write_text("0\n" * 32 + "1\n" * 32)
+    assert output_of(project[0] / "target/examples/classes") == "class 1\n"
+    assert re.findall(r"^[0-9.]+$|^class.*", output_of(java_programs), re.M) == ["24.0", "class 1"]
+
+
+def test_the_whole_job_in_scala(project, tmp_path):
+    assert java(project[0] / "target/examples/classes", "Job", tmp_path).endswith("job done\n")
+
+
+def test_the_whole_job_in_java_with_no_scala_type(java_programs, tmp_path):
+    assert java(java_programs, "Job", tmp_path).endswith("job done\n")
+    for name in ("Job", "Manual"):
+        assert b"scala/" not in (java_programs / f"{name}.class").read_bytes()
+
+
+MAJOR, MINOR = map(int, mx.__version__.split(".")[:2])
+
+
+@pytest.mark.parametrize(
+    ("major", "minor", "later_abis", "is_accepted"),
+    [
+        (MAJOR, MINOR + 1, 1, True),
+        (MAJOR + 1, 0, 0, True),
+        (MAJOR, MINOR - 1, 0, False) if MINOR else (MAJOR - 1, 9, 0, False),
+        (MAJOR, MINOR, -1, False),
+    ],
+)
+def test_a_newer_library_is_accepted_and_an_older_one_refused(
+    java_programs, tmp_path, major, minor, later_abis, is_accepted
+):
+    source, library = tmp_path / "other.c", tmp_path / "libother.so"
+    source.write_text(OTHER_VERSION % (major, minor, later_abis))
+    run("cc", "-shared", "-fPIC", f"-I{ROOT}/build/install/include", source, "-o", library)
+    command = [shutil.which("java"), "-Xcheck:jni", "-cp", f"{JARS}/*:{java_programs}", "Version"]
+    ended = subprocess.run(command, env={"LD_PRELOAD": library}, capture_output=True, text=True)
+    if is_accepted:
+        assert (ended.returncode, ended.stdout) == (0, f"{major}.{minor}.7\n")
+    else:
+        assert (ended.returncode, ended.stdout) == (1, "")
+        assert f"LinkageError: Tenure's jar is version {mx.__version__} (ABI" in ended.stderr
+        assert f"{library} is the older {major}.{minor}.7 (ABI" in ended.stderr
+
+
+def test_a_compiled_program_runs_after_its_operator_gains_an_attribute(
+    project, tmp_path, monkeypatch
+):
+    monkeypatch.syspath_prepend(ROOT / "tools/support")
+    from generate_scala import released_lengths, source_of
+    from registry import read_operators
+
+    records = read_operators(ROOT / "build/install/lib/libtenure.so")
+    (record,) = (each for each in records if each["name"] == "sum")
+    record["attributes"].append({"name": "later", "type": "int", "doc": "", "default": "0"})
+    released = released_lengths((ROOT / "api/jvm.txt").read_text())
+    source = tmp_path / "NDArrayAPI.scala"
+    source.write_text(source_of("NDArrayAPI", [record], released))
+
+    folder, _ = project
+    (library,) = JARS.glob("scala-library-*.jar")
+    version = library.stem.removeprefix("scala-library-")
+    compiler = folder.with_name("repository").glob(f"org/scala-lang/*/{version}/*{version}.jar")
+    run("java", "-cp", ":".join(map(str, [*compiler, JARS / "*"])), "scala.tools.nsc.Main", "-usejavacp", "-d", tmp_path, source)
+    assert b"later" in (tmp_path / "tenure/NDArrayAPI$.class").read_bytes()
+    path = f"{tmp_path}:{JARS}/*:{folder}/target/examples/classes"
+    assert run("java", "-cp", path, "Sum") == "3.0 3.0"

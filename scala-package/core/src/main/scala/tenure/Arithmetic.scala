@@ -124,7 +124,7 @@ private[tenure] trait SymbolArithmetic { self: Symbol =>
 }
 
 /** With `import tenure.NDArrayConversions._`, a number may stand on the left of an array. */
-final class NDArrayConversions(value: Double) {
+final class NDArrayConversions private (value: Double) {
   def +(other: NDArray): NDArray = other + value
   def -(other: NDArray): NDArray = Binary.Minus.reversed(value, other)
   def *(other: NDArray): NDArray = other * value
@@ -144,7 +144,7 @@ object NDArrayConversions {
 }
 
 /** With `import tenure.SymbolConversions._`, a number may stand on the left of a symbol. */
-final class SymbolConversions(value: Double) {
+final class SymbolConversions private (value: Double) {
   def +(other: Symbol): Symbol = other + value
   def -(other: Symbol): Symbol = Binary.Minus.reversed(value, other)
   def *(other: Symbol): Symbol = other * value

@@ -3,6 +3,7 @@ package tenure
 import scala.language.implicitConversions
 
 /** A device. `deviceType` is "cpu" or "gpu". */
+@SerialVersionUID(1L)
 final class Context(val deviceType: String, val deviceId: Int = 0) extends Serializable {
   val deviceTypeid: Int = deviceType match {
     case "cpu" => TnConstants.TN_DEVICE_CPU

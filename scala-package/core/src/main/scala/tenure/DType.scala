@@ -1,10 +1,12 @@
 package tenure
 
 /** The type of an array's elements. `id` is its number in files. */
+@SerialVersionUID(1L)
 final class DType private (val id: Int, name: String, private[tenure] val bytes: Int) extends Serializable {
   override def toString: String = name
 
-  protected def readResolve(): AnyRef = DType(id)
+  @annotation.unused // Java's serialization calls it.
+  private def readResolve(): AnyRef = DType(id)
 }
 
 object DType {

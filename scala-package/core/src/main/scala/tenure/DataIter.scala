@@ -13,6 +13,7 @@ object Layout {
 }
 
 /** An input's name, and the shape and type of a batch of it. */
+@SerialVersionUID(1L)
 final case class DataDesc(name: String, shape: Shape, dtype: DType = DType.Float32, layout: String = Layout.UNDEFINED) {
   def this(name: String, shape: Shape) = this(name, shape, DType.Float32)
 
@@ -78,6 +79,7 @@ object DataBatch {
     def setData(arrays: NDArray*): Builder = { data = arrays.toVector; this }
     @annotation.varargs
     def setLabel(arrays: NDArray*): Builder = { label = arrays.toVector; this }
+    @annotation.varargs
     def setIndex(indices: Long*): Builder = { index = indices.toVector; this }
     def setPad(samples: Int): Builder = { pad = samples; this }
 
@@ -125,7 +127,6 @@ abstract class DataIter extends Iterator[DataBatch] {
     if (defaults.nonEmpty) throw new StateError(s"${getClass.getName} must define ${defaults.head}Desc")
     DataDesc.ListMap2Descs(shapes)
   }
-
 }
 
 /** Makes a new iterator for each pass. */

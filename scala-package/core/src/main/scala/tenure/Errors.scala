@@ -1,36 +1,47 @@
 package tenure
 
 /** MXNet's name for [[TenureError]], so that its programs catch ours. */
+@SerialVersionUID(1L)
 class MXNetError(message: String) extends RuntimeException(message)
 
 /** Any failure that the runtime reports. It stays usable after each. */
+@SerialVersionUID(1L)
 class TenureError(message: String) extends MXNetError(message)
 
 /** A shape, type, attribute or name that does not fit. */
+@SerialVersionUID(1L)
 final class ArgumentError(message: String) extends TenureError(message)
 
 /** The use of something that was freed. The message says what freed it. */
+@SerialVersionUID(1L)
 final class DisposedError(message: String) extends TenureError(message)
 
 /** Valid arguments at the wrong time, such as a second backward pass. */
+@SerialVersionUID(1L)
 final class StateError(message: String) extends TenureError(message)
 
 /** An index that is out of range. */
+@SerialVersionUID(1L)
 final class OutOfRangeError(message: String) extends TenureError(message)
 
 /** Native memory has run out, or has reached the limit. */
+@SerialVersionUID(1L)
 final class OutOfNativeMemoryError(message: String) extends TenureError(message)
 
 /** Something that Tenure does not implement. */
+@SerialVersionUID(1L)
 final class NotSupportedError(message: String) extends TenureError(message)
 
 /** A file that cannot be read or written. */
-class FileError(message: String) extends TenureError(message)
+@SerialVersionUID(1L)
+sealed class FileError(message: String) extends TenureError(message)
 
 /** A file that does not exist. */
+@SerialVersionUID(1L)
 final class FileNotFoundError(message: String) extends FileError(message)
 
 /** A file that is truncated, corrupt, or of another kind. */
+@SerialVersionUID(1L)
 final class BadFileError(message: String) extends FileError(message)
 
 private[tenure] object Errors {

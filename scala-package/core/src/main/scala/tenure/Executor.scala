@@ -1,5 +1,7 @@
 package tenure
 
+import scala.jdk.CollectionConverters._
+
 /** A symbol that is bound to arrays. The arrays that it returns are views of those, and belong to it. */
 final class Executor private (
     arguments: IndexedSeq[String],
@@ -46,6 +48,11 @@ final class Executor private (
   def auxDict: Map[String, NDArray] = auxViews.byName
   def gradDict: Map[String, NDArray] = gradViews.byName
 
+  /** The same, for Java. */
+  def argMap: java.util.Map[String, NDArray] = argDict.asJava
+  def auxMap: java.util.Map[String, NDArray] = auxDict.asJava
+  def gradMap: java.util.Map[String, NDArray] = gradDict.asJava
+
   /** Copies `kwargs` into the arguments of those names, and runs the graph. `backward` needs `isTrain`. */
   def forward(isTrain: Boolean, kwargs: (String, NDArray)*): Unit = {
     if (kwargs.nonEmpty) copyInto(argDict, kwargs, allowExtra = false)
@@ -53,6 +60,8 @@ final class Executor private (
   }
 
   def forward(): Unit = forward(false)
+  def forward(isTrain: Boolean): Unit = run(isTrain, isTrain)
+  def forward(isTrain: Boolean, inputs: java.util.Map[String, NDArray]): Unit = forward(isTrain, inputs.asScala.toSeq: _*)
 
   private[tenure] def run(isTrain: Boolean, isRecorded: Boolean): Unit = {
     val modes =
@@ -119,12 +128,15 @@ final class Executor private (
       )
     }
   }
+
+  def reshape(partialShaping: Boolean, allowUpSizing: Boolean, shapes: java.util.Map[String, Shape]): Executor =
+    reshape(partialShaping, allowUpSizing, shapes.asScala.toMap)
 }
 
-object Executor {
+private[tenure] object Executor {
   private val Kind = new Cell.Kind("an Executor")
 
-  private[tenure] def bind(symbol: Symbol, ctx: Context, bindings: Iterable[Binding], otherRequests: String): Executor =
+  def bind(symbol: Symbol, ctx: Context, bindings: Iterable[Binding], otherRequests: String): Executor =
     Binding.useAll(bindings) { known =>
       symbol.use { handle =>
         new Executor(

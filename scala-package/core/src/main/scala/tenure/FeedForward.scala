@@ -83,7 +83,7 @@ class FeedForward(
       }
       old.foreach(_.cell.free("when its FeedForward was trained again"))
 
-      optimizer.setArgNames(module.parameterNames)
+      optimizer.setArgNames(module.paramNames)
       module.initOptimizer(kvStoreType, optimizer)
       val options = new FitParams().setEvalMetric(evalMetric).setBeginEpoch(beginEpoch)
       options.setEpochEndCallback(epochEndCallback).setBatchEndCallback(batchEndCallback)

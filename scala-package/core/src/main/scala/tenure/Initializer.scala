@@ -1,6 +1,9 @@
 package tenure
 
+import java.util.regex.Pattern
+
 /** Gives a parameter its first values, by the ending of its name. A subclass defines `initWeight`. */
+@SerialVersionUID(1L)
 abstract class Initializer extends Serializable {
   def apply(name: String, arr: NDArray): Unit =
     if (name.endsWith("bias")) initBias(name, arr)
@@ -27,13 +30,14 @@ private[tenure] object Initializer {
 }
 
 /** Uses the initializer of the first pattern, a regular expression, that is found in the name. */
+@SerialVersionUID(1L)
 class Mixed(patterns: List[String], initializers: List[Initializer]) extends Initializer {
   Errors.check(patterns.length == initializers.length, "each pattern needs one initializer")
-  private val rules = patterns.map(_.r.unanchored).zip(initializers)
+  private val rules = patterns.map(Pattern.compile(_)).zip(initializers)
 
   override def apply(name: String, arr: NDArray): Unit =
     rules
-      .find(_._1.matches(name))
+      .find(_._1.matcher(name).find)
       .getOrElse(throw new ArgumentError(s"no pattern matches '$name'; end with \".*\""))
       ._2(name, arr)
 
@@ -41,6 +45,7 @@ class Mixed(patterns: List[String], initializers: List[Initializer]) extends Ini
 }
 
 /** Weights from -scale to scale. */
+@SerialVersionUID(1L)
 class Uniform(scale: Float = 0.07f) extends Initializer {
   def this() = this(0.07f)
 
@@ -48,6 +53,7 @@ class Uniform(scale: Float = 0.07f) extends Initializer {
 }
 
 /** Weights with the standard deviation `sigma`. */
+@SerialVersionUID(1L)
 class Normal(sigma: Float = 0.01f) extends Initializer {
   override protected def initWeight(name: String, arr: NDArray): Unit = Random.normal(0, sigma, out = arr): Unit
 }
@@ -59,6 +65,7 @@ class Normal(sigma: Float = 0.01f) extends Initializer {
   * @param factorType
   *   the factor is the number of inputs ("in"), of outputs ("out"), or their mean ("avg")
   */
+@SerialVersionUID(1L)
 class Xavier(rndType: String = "uniform", factorType: String = "avg", magnitude: Float = 3) extends Initializer {
   def this() = this("uniform")
 
@@ -71,7 +78,8 @@ class Xavier(rndType: String = "uniform", factorType: String = "avg", magnitude:
 }
 
 /** Every parameter gets `value`, whatever its name. */
-class Constant(value: Float) extends Initializer {
+@SerialVersionUID(1L)
+final class Constant(value: Float) extends Initializer {
   override def apply(name: String, arr: NDArray): Unit = initWeight(name, arr)
   override protected def initWeight(name: String, arr: NDArray): Unit = arr.set(value.toDouble): Unit
 }

@@ -5,41 +5,17 @@ import javax.management.{InstanceAlreadyExistsException, ObjectName}
 
 import scala.util.Using
 
-/** The runtime's memory. docs/memory.md explains each figure. */
-final case class MemoryStats(
-    liveHandles: Long,
-    liveBytes: Long,
-    liveBuffers: Long,
-    peakBytes: Long,
-    cachedBytes: Long,
-    foreignBytes: Long,
-    queuedOps: Long,
-    queuedBytes: Long,
-    cachedPrimitives: Long,
-    freedHandleRecords: Long,
-    cachedPlans: Long
-)
-
-/** A device's bytes, by what holds them. All but the last are live. */
-final case class MemoryUsage(
-    handleBytes: Long,
-    objectBytes: Long,
-    cacheBytes: Long,
-    tapeBytes: Long,
-    queueBytes: Long,
-    poolBytes: Long
-)
-
 /** The block of a `Memory.leakCheck` left something behind. */
+@SerialVersionUID(1L)
 final class LeakError private[tenure] (message: String) extends AssertionError(message)
 
 object Memory {
 
   /** It does not wait. For exact figures, call `NDArray.waitall()` first. */
   def stats(): MemoryStats = {
-    val f = new Array[Long](11)
-    Tn.MemoryGetStats(null, f)
-    MemoryStats(f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10))
+    val figures = new Array[Long](11)
+    Tn.MemoryGetStats(null, figures)
+    new MemoryStats(figures)
   }
 
   /** Bounds live and cached bytes together. */
@@ -52,9 +28,9 @@ object Memory {
 
   /** It does not wait, and needs no tracking. */
   def usage(ctx: Context): MemoryUsage = {
-    val f = new Array[Long](6)
-    Tn.MemoryGetUsage(null, ctx.words, f)
-    MemoryUsage(f(0), f(1), f(2), f(3), f(4), f(5))
+    val figures = new Array[Long](6)
+    Tn.MemoryGetUsage(null, ctx.words, figures)
+    new MemoryUsage(figures)
   }
 
   def usage(): MemoryUsage = usage(Context.defaultCtx)

@@ -1,7 +1,7 @@
 package tenure
 
 /** The figures of [[MemoryStats]], and of [[MemoryUsage]] for the CPU. See `Memory.registerMBean`. */
-trait MemoryMXBean {
+sealed trait MemoryMXBean {
   def getLiveHandles: Long
   def getLiveBytes: Long
   def getLiveBuffers: Long

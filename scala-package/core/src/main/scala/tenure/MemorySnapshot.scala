@@ -1,17 +1,5 @@
 package tenure
 
-/** A handle, a buffer that has none, or the sum of those from one site. */
-final case class MemoryItem(
-    site: String,
-    operator: String,
-    holder: String,
-    description: String,
-    count: Long,
-    bytes: Long,
-    scope: Long,
-    scopeSite: String
-)
-
 /** What was live at one moment. Subtract an earlier one for the change, and print either. */
 final class MemorySnapshot private (ownCell: Cell) extends NativeResource(ownCell) {
   private val handleTotal, byteTotal = new Array[Long](1)
@@ -28,10 +16,8 @@ final class MemorySnapshot private (ownCell: Cell) extends NativeResource(ownCel
   private def list(form: Int) =
     use(handle => Texts.readList(Tn.SnapshotDescribe(null, handle, form, _, _)))
       .grouped(MemorySnapshot.Fields)
+      .map(new MemoryItem(_))
       .toArray
-      .map { f =>
-        MemoryItem(f(0), f(1), f(2), f(3), f(4).toLong, f(5).toLong, f(6).toLong, f(7))
-      }
 
   def minus(earlier: MemorySnapshot): MemorySnapshot =
     use(later => earlier.use(handle => MemorySnapshot.create(Tn.SnapshotSubtract(_, later, handle, _))))

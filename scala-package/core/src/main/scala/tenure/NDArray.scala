@@ -7,7 +7,7 @@ import java.nio.ByteBuffer
   * Every method that returns an NDArray returns a new [[NativeResource]], but for those that write in place, which
   * return their target. Arithmetic broadcasts.
   */
-class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownCell) with NDArrayArithmetic {
+sealed class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownCell) with NDArrayArithmetic {
   // These never change, so a race only looks them up twice.
   private var firstInfo: ArrayInfo = _
   private var knownShape: Shape = _

@@ -6,6 +6,7 @@ import scala.collection.mutable
   * [[Updater]], as in every model and trainer, each update runs in a scope of its own, and the state belongs to the
   * optimizer, whichever scope is open.
   */
+@SerialVersionUID(1L)
 abstract class Optimizer extends Serializable with AutoCloseable {
   protected val lrMult: mutable.Map[Either[Int, String], Float] = mutable.HashMap.empty
   protected val wdMult: mutable.Map[Either[Int, String], Float] = mutable.HashMap.empty

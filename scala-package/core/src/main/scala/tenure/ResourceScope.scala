@@ -44,7 +44,6 @@ final class ResourceScope private (
 
   /** Takes the resources in `value` from whoever owns them, as after [[ResourceScope.handOver]]. */
   def add[A](value: A): A = ResourceScope.move(value, cell)
-
 }
 
 object ResourceScope {

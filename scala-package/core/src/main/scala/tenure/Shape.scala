@@ -1,11 +1,12 @@
 package tenure
 
 /** The sizes of an array's axes. In shapes given for inference, 0 or -1 is a size that is not known. */
+@SerialVersionUID(1L)
 final class Shape(dims: Iterable[Int]) extends Serializable {
-  private val sizes = dims.toVector
+  private val sizes = dims.toArray // Its serialized form, which must not depend on Scala's collections.
 
   def this(dims: Int*) = this(dims: Iterable[Int])
-  def this(dims: Array[Int]) = this(dims.toVector)
+  def this(dims: Array[Int]) = this(collection.immutable.ArraySeq.unsafeWrapArray(dims): Iterable[Int])
 
   def apply(axis: Int): Int = sizes(axis)
   def get(axis: Int): Int = sizes(axis)
@@ -23,14 +24,14 @@ final class Shape(dims: Iterable[Int]) extends Serializable {
   def slice(from: Int, until: Int): Shape = new Shape(sizes.slice(from, until))
   def ++(other: Shape): Shape = new Shape(sizes ++ other.sizes)
 
-  def toArray: Array[Int] = sizes.toArray
-  def toVector: Vector[Int] = sizes
-  private[tenure] def toLongs: Array[Long] = sizes.iterator.map(_.toLong).toArray
+  def toArray: Array[Int] = sizes.clone()
+  def toVector: Vector[Int] = sizes.toVector
+  private[tenure] def toLongs: Array[Long] = sizes.map(_.toLong)
 
   override def toString: String = sizes.mkString("(", ",", ")")
-  override def hashCode: Int = sizes.hashCode
+  override def hashCode: Int = java.util.Arrays.hashCode(sizes)
   override def equals(other: Any): Boolean = other match {
-    case that: Shape => sizes == that.sizes
+    case that: Shape => java.util.Arrays.equals(sizes, that.sizes)
     case _           => false
   }
 }

@@ -1,5 +1,6 @@
 package tenure
 
+import scala.jdk.CollectionConverters._
 import scala.language.implicitConversions
 
 /** The outputs of a graph. It has no values until it is bound. What is made from a symbol does not need it to stay. */
@@ -16,6 +17,11 @@ final class Symbol private[tenure] (ownCell: Cell) extends NativeResource(ownCel
   /** What operators update, such as BatchNorm's moving statistics. */
   def listAuxiliaryStates(): IndexedSeq[String] = list(TN_LIST_AUXILIARY)
   private[tenure] def listLabels(): IndexedSeq[String] = list(TN_LIST_LABELS)
+
+  /** The three lists, for Java. */
+  def outputNames: Array[String] = listOutputs().toArray
+  def argumentNames: Array[String] = listArguments().toArray
+  def auxiliaryStateNames: Array[String] = listAuxiliaryStates().toArray
 
   /** The attributes of the last node. */
   def listAttr(): Map[String, String] = list(TN_LIST_ATTRIBUTES).grouped(2).map(pair => pair(0) -> pair(1)).toMap
@@ -119,6 +125,9 @@ final class Symbol private[tenure] (ownCell: Cell) extends NativeResource(ownCel
       descriptors.map(d => d.name -> d.shape).toMap,
       descriptors.map(d => d.name -> d.dtype).toMap
     )
+
+  def simpleBind(ctx: Context, gradReq: String, shapes: java.util.Map[String, Shape]): Executor =
+    simpleBind(ctx, gradReq, shapes.asScala.toMap, null)
 
   /** An executor on the given arrays, which come in a map or in the order of `listArguments`. Only the arguments in
     * `argsGrad` get gradients. All executors share memory through the pool, so `sharedExec` changes nothing. `gradsReq`

@@ -49,7 +49,10 @@ class MemorySuite extends Checked {
       val (scope, opened) = (new ResourceScope(), here())
       val (x, made) = (NDArray.ones(2, 3).T, here())
       val item = Memory.snapshot().items.find(_.operator == "transpose").get
-      assertEquals(item.copy(scope = 0), MemoryItem(made, "transpose", "handle", "float32(3, 2)", 1, 24, 0, opened))
+      assertEquals(
+        (item.site, item.operator, item.holder, item.description, item.count, item.bytes, item.scopeSite),
+        (made, "transpose", "handle", "float32(3, 2)", 1L, 24L, opened)
+      )
       assertEquals((Memory.snapshot() - before).bySite.map(_.bytes).toSeq, Seq(24L, 24L, 0L))
       scope.close()
       fails[DisposedError](s"It was made by transpose at $made, and freed at ${here(-1)}")(x.toArray)

@@ -1,5 +1,7 @@
 package tenure.module
 
+import scala.jdk.CollectionConverters._
+
 import org.slf4j.{Logger, LoggerFactory}
 
 import tenure._
@@ -168,6 +170,36 @@ abstract class BaseModule extends ResourceOwner("a Module") {
     if (!optimizerInitialized) initOptimizer(kvstore, optimizer)
     onShardOf(trainData)(train(_, evalData, numEpoch, fitParams, LoggerFactory.getLogger(classOf[BaseModule])))
   }
+
+  // For Java, which has neither default arguments nor Scala's collections.
+
+  /** For batches like those of `batches`. */
+  final def bind(batches: DataIter, forTraining: Boolean): Unit =
+    bind(batches.provideDataDesc, Option(batches.provideLabelDesc), forTraining)
+
+  final def bind(data: java.util.List[DataDesc], labels: java.util.List[DataDesc], forTraining: Boolean): Unit =
+    bind(data.asScala.toVector, Option(labels).map(_.asScala.toVector), forTraining)
+
+  final def initParams(initializer: Initializer): Unit = initParams(initializer, null)
+  final def initOptimizer(optimizer: Optimizer): Unit = initOptimizer("local", optimizer)
+  final def backward(): Unit = backward(null)
+  final def updateMetric(evalMetric: EvalMetric, batch: DataBatch): Unit = updateMetric(evalMetric, batch.label)
+  final def score(evalData: DataIter, evalMetric: EvalMetric): EvalMetric = score(evalData, evalMetric, Int.MaxValue)
+
+  /** `evalData` may be null. */
+  final def fit(trainData: DataIter, evalData: DataIter, numEpoch: Int, fitParams: FitParams): Unit =
+    fit(trainData, Option(evalData), numEpoch, fitParams)
+
+  /** The two parts of `getParams`. */
+  final def argParamMap: java.util.Map[String, NDArray] = getParams._1.asJava
+  final def auxParamMap: java.util.Map[String, NDArray] = getParams._2.asJava
+
+  final def setParamMaps(argParams: java.util.Map[String, NDArray], auxParams: java.util.Map[String, NDArray]): Unit =
+    setParams(argParams.asScala.toMap, Option(auxParams).map(_.asScala.toMap).orNull)
+
+  /** The new arrays of `getOutputsMerged` and of `predict`. */
+  final def outputArrays(): Array[NDArray] = getOutputsMerged().toArray
+  final def predictArrays(evalData: DataIter): Array[NDArray] = predict(evalData).toArray
 
   private[tenure] def onShardOf(batches: DataIter)(body: DataIter => Unit): Unit = store.fold(body(batches)) { ranks =>
     shareParams(ranks) // They may be newer than the optimizer.

@@ -27,7 +27,7 @@ class Module(
       (Option(labelNames).toVector.flatten.filter(symbol.listArguments().contains), symbol.listLabels())
     (named ++ found ++ symbol.listArguments().filter(_.endsWith("label"))).distinct.diff(dataNames)
   }
-  private val paramNames = symbol.listArguments().diff(dataNames ++ labels)
+  private[tenure] val paramNames = symbol.listArguments().diff(dataNames ++ labels)
   val outputNames: IndexedSeq[String] = symbol.listOutputs()
 
   private var executor: Executor = _
@@ -214,8 +214,6 @@ class Module(
     updater = next
   }
 
-  private[tenure] def parameterNames: IndexedSeq[String] = paramNames
-
   override def forward(dataBatch: DataBatch, isTrain: Option[Boolean]): Unit = {
     requireBound()
     requireValues()
@@ -303,6 +301,9 @@ object Module {
     module
   }
 
+  def loadCheckpoint(prefix: String, epoch: Int, loadOptimizerStates: Boolean): Module =
+    loadCheckpoint(prefix, epoch, loadOptimizerStates, Vector("data"))
+
   final class Builder(modelDef: Symbol) {
     private var dataNames = Vector("data")
     private var labelNames = Vector("softmax_label")
@@ -318,7 +319,7 @@ object Module {
     def setLabelNames(names: String*): Builder = { labelNames = Option(names).toVector.flatten; this }
     @annotation.varargs
     def setFixedParamNames(names: String*): Builder = { fixed = Some(names.toSet); this }
-
+    @annotation.varargs
     def setWorkLoadList(shares: Float*): Builder = { workLoad = Some(shares.toVector); this }
 
     def build(): Module = new Module(modelDef, dataNames, labelNames, contexts, workLoad, fixed)

@@ -79,7 +79,7 @@ final class Conv2D(
 }
 
 /** Pools square windows. */
-sealed abstract class Pool2D(kind: String, size: Int, stride: Int, padding: Int) extends Layer {
+sealed abstract class Pool2D private[nn] (kind: String, size: Int, stride: Int, padding: Int) extends Layer {
   override protected def forward(x: NDArray): NDArray =
     Operation("Pooling")(x)(
       "pool_type" -> kind,

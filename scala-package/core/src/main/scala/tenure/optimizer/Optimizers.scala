@@ -7,6 +7,7 @@ import tenure._
 /** An optimizer whose rule is one of the runtime's operators, which updates any number of parameters with no
   * temporaries. A `clipGradient` of 0 is none, and a scheduler's base rate becomes the learning rate.
   */
+@SerialVersionUID(1L)
 abstract class FusedOptimizer private[optimizer] (
     operator: String,
     stateCount: Int,
@@ -87,6 +88,7 @@ abstract class FusedOptimizer private[optimizer] (
 /** mom = momentum * mom - lr * (clip(grad) + wd * weight); weight += mom. As in MXNet's Scala package, with no momentum
   * every parameter decays, whatever its name.
   */
+@SerialVersionUID(1L)
 class SGD(
     val learningRate: Float = 0.01f,
     momentum: Float = 0f,
@@ -109,6 +111,7 @@ class SGD(
 }
 
 /** SGD with Nesterov's momentum, which steps from where the momentum is about to lead. */
+@SerialVersionUID(1L)
 class NAG(
     val learningRate: Float = 0.01f,
     momentum: Float = 0f,
@@ -122,6 +125,7 @@ class NAG(
 /** Adam as MXNet's Scala package has it: the decay is apart from the gradient, and each step's beta1 is `decayFactor`
   * times the last one's. Steps are counted for each parameter.
   */
+@SerialVersionUID(1L)
 class Adam(
     val learningRate: Float = 0.002f,
     beta1: Float = 0.9f,
@@ -146,6 +150,7 @@ class Adam(
 }
 
 /** Graves's RMSProp: `gamma1` is the decay of the running means, and `gamma2` the momentum. */
+@SerialVersionUID(1L)
 class RMSProp(
     val learningRate: Float = 0.002f,
     rescaleGradient: Float = 1f,
@@ -166,6 +171,7 @@ class RMSProp(
 }
 
 /** Divides by the root of the sum of all squared gradients so far. */
+@SerialVersionUID(1L)
 class AdaGrad(val learningRate: Float = 0.05f, rescaleGradient: Float = 1f, epsilon: Float = 1e-8f, wd: Float = 0f)
     extends FusedOptimizer("_multi_adagrad_update", 1, learningRate, wd, 0f, null)("epsilon" -> epsilon) {
   def this(learningRate: Float) = this(learningRate, 1f)
@@ -174,6 +180,7 @@ class AdaGrad(val learningRate: Float = 0.05f, rescaleGradient: Float = 1f, epsi
 }
 
 /** Scales by the running size of its steps over that of the gradients, of which it keeps the share `rho`. */
+@SerialVersionUID(1L)
 class AdaDelta(
     rho: Float = 0.05f,
     rescaleGradient: Float = 1f,
