@@ -1,6 +1,5 @@
 """The jar, as other projects use it."""
 
-import os
 import re
 import shutil
 import struct
@@ -11,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from test_packages import ROOT, run
+from release import DIST, JOB, ROOT, run, samples_in
 
 import tenure as mx
 from predicting import assert_outputs, predict
 
-JARS = ROOT / "build/jars"
-JOB = ROOT / "tests/packages/job"
+JAR = DIST / f"maven/tenure/tenure_2.13/{mx.__version__}/tenure_2.13-{mx.__version__}.jar"
+NEEDED = [path for path in (ROOT / "build/jars").iterdir() if path.name != JAR.name]
+JARS = ":".join(map(str, [JAR, *NEEDED]))
 MAVEN = ["mvn", "--batch-mode", "--quiet"]
 # Runs a Gluon network from its export and from its parameters, and saves both outputs.
 SCALA_3 = """
@@ -64,10 +64,6 @@ print(tenure.NDArray.api.sum(x, Some(tenure.Shape(1))).toArray.mkString(" "))
 """
 
 
-def samples_in(language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/jvm.md").read_text(), re.S)
-
-
 def as_java_class(name, sample):
     imports = re.compile(r"^import .*;$", re.M)
     main = f"public static void main(String[] args) {{ {imports.sub('', sample)} }}"
@@ -75,38 +71,27 @@ def as_java_class(name, sample):
 
 
 def java(classes, *arguments):
-    command = [shutil.which("java"), "-Xcheck:jni", "-cp", f"{JARS}/*:{classes}", *arguments]
+    command = [shutil.which("java"), "-Xcheck:jni", "-cp", f"{JARS}:{classes}", *arguments]
     return run(*command, env={}, cwd="/")
 
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    """The examples and the Scala programs, built elsewhere against the installed jar."""
+    """The examples and the Scala programs, built elsewhere against the released jar."""
     folder = tmp_path_factory.mktemp("outside") / "my project"
     shutil.copytree(ROOT / "examples/jvm", folder)
     sources = folder / "src/main/scala"
     shutil.copy(JOB / "Job.scala", sources)
-    for name, body in {"Manual": "".join(samples_in("scala")), "Sum": SUM}.items():
+    for name, body in {"Manual": "".join(samples_in("jvm.md", "scala")), "Sum": SUM}.items():
         main = f"def main(args: Array[String]): Unit = {{ {body} }}"
         (sources / f"{name}.scala").write_text(f"object {name} {{ {main} }}")
     # The jar goes into a repository of this test's own, which links to the user's for the rest.
     repository, usual = folder.with_name("repository"), Path.home() / ".m2/repository"
-    repository.mkdir()
+    shutil.copytree(DIST / "maven", repository)
     for group in usual.iterdir() if usual.exists() else ():
         if group.name != "tenure":
             (repository / group.name).symlink_to(group)
-    maven = [*MAVEN, f"-Dmaven.repo.local={repository}"]
-    options = [f"-Doutput={ROOT}/build/jvm", f"-Dstrict={os.environ.get('CI', 'false')}"]
-    run(
-        *maven,
-        *options,
-        "-pl",
-        "core",
-        "-am",
-        "-Dmaven.test.skip",
-        "install",
-        cwd=ROOT / "scala-package",
-    )
+    maven = [*MAVEN, f"-Dmaven.repo.local={repository}", f"-Dtenure.version={mx.__version__}"]
     run(*maven, "compile", cwd=folder)
     run(sys.executable, ROOT / "examples/write_digits.py", folder / "digits")
     return folder, maven
@@ -119,9 +104,11 @@ def java_programs(tmp_path_factory):
     shutil.copy(JOB / "Job.java", folder)
     (folder / "Run.java").write_text(JAVA)
     (folder / "Version.java").write_text(as_java_class("Version", PRINT_VERSION))
-    (folder / "Manual.java").write_text(as_java_class("Manual", "".join(samples_in("java"))))
+    (folder / "Manual.java").write_text(
+        as_java_class("Manual", "".join(samples_in("jvm.md", "java")))
+    )
     lint = ["-Xlint:all,-try,-classfile", "-Werror"]
-    run("javac", *lint, "-cp", f"{JARS}/*", *folder.glob("*.java"))
+    run("javac", *lint, "-cp", JARS, *folder.glob("*.java"))
     return folder
 
 
@@ -129,11 +116,9 @@ def accuracy_in(output):
     return float(re.findall(r"test accuracy ([0-9.]+)%", output)[-1])
 
 
-def test_the_jar_is_small_and_has_the_version_and_the_licences():
-    (jar,) = JARS.glob("tenure_*.jar")
-    assert jar.name == f"tenure_2.13-{mx.__version__}.jar"
-    assert jar.stat().st_size < 40e6
-    names = zipfile.ZipFile(jar).namelist()
+def test_the_jar_is_small_and_has_the_licences():
+    assert JAR.stat().st_size < 40e6
+    names = zipfile.ZipFile(JAR).namelist()
     assert {"META-INF/NOTICE", "META-INF/licenses/onednn/LICENSE"} <= set(names)
 
 
@@ -193,7 +178,7 @@ def test_scala_3_runs_what_python_trained(project, tmp_path):
 
 def test_the_manuals_samples_run(project, java_programs, tmp_path):
     def output_of(classes):
-        return run("java", "-cp", f"{JARS}/*:{classes}", "Manual", cwd=tmp_path)
+        return run("java", "-cp", f"{JARS}:{classes}", "Manual", cwd=tmp_path)
 
     (tmp_path / "x.csv").write_text("".join(f"{i / 32},{i % 2}\n" for i in range(-32, 32)))
     (tmp_path / "y.csv").write_text("0\n" * 32 + "1\n" * 32)
@@ -229,7 +214,7 @@ def test_a_newer_library_is_accepted_and_an_older_one_refused(
     source, library = tmp_path / "other.c", tmp_path / "libother.so"
     source.write_text(OTHER_VERSION % (major, minor, later_abis))
     run("cc", "-shared", "-fPIC", f"-I{ROOT}/build/install/include", source, "-o", library)
-    command = [shutil.which("java"), "-Xcheck:jni", "-cp", f"{JARS}/*:{java_programs}", "Version"]
+    command = [shutil.which("java"), "-Xcheck:jni", "-cp", f"{JARS}:{java_programs}", "Version"]
     ended = subprocess.run(command, env={"LD_PRELOAD": library}, capture_output=True, text=True)
     if is_accepted:
         assert (ended.returncode, ended.stdout) == (0, f"{major}.{minor}.7\n")
@@ -254,10 +239,19 @@ def test_a_compiled_program_runs_after_its_operator_gains_an_attribute(
     source.write_text(source_of("NDArrayAPI", [record], released))
 
     folder, _ = project
-    (library,) = JARS.glob("scala-library-*.jar")
+    (library,) = (path for path in NEEDED if path.name.startswith("scala-library-"))
     version = library.stem.removeprefix("scala-library-")
     compiler = folder.with_name("repository").glob(f"org/scala-lang/*/{version}/*{version}.jar")
-    run("java", "-cp", ":".join(map(str, [*compiler, JARS / "*"])), "scala.tools.nsc.Main", "-usejavacp", "-d", tmp_path, source)
+    run(
+        "java",
+        "-cp",
+        ":".join(map(str, [*compiler, JARS])),
+        "scala.tools.nsc.Main",
+        "-usejavacp",
+        "-d",
+        tmp_path,
+        source,
+    )
     assert b"later" in (tmp_path / "tenure/NDArrayAPI$.class").read_bytes()
-    path = f"{tmp_path}:{JARS}/*:{folder}/target/examples/classes"
+    path = f"{tmp_path}:{JARS}:{folder}/target/examples/classes"
     assert run("java", "-cp", path, "Sum") == "3.0 3.0"

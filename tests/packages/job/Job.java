@@ -60,12 +60,18 @@ public final class Job {
 
     private FileIter batches(int seed) {
         return IO.CSVIter(Map.of(
-                "data_csv", path("points.csv"),
-                "label_csv", path("classes.csv"),
-                "data_shape", "(2)",
-                "batch_size", "20",
-                "shuffle", "true",
-                "seed", String.valueOf(seed)));
+                "data_csv",
+                path("points.csv"),
+                "label_csv",
+                path("classes.csv"),
+                "data_shape",
+                "(2)",
+                "batch_size",
+                "20",
+                "shuffle",
+                "true",
+                "seed",
+                String.valueOf(seed)));
     }
 
     private static Symbol network() {
@@ -78,7 +84,8 @@ public final class Job {
     /** Goes on from the checkpoint `name`, unless `from` is 0, and saves the next. Returns the scores' weights. */
     private float[] train(String name, int from, int until) {
         try (var scope = new ResourceScope()) {
-            Module module = from == 0 ? new Module.Builder(network()).build() : Module.loadCheckpoint(path(name), from, true);
+            Module module =
+                    from == 0 ? new Module.Builder(network()).build() : Module.loadCheckpoint(path(name), from, true);
             var options = new FitParams().setOptimizer(new Adam(0.02f)).setInitializer(new Xavier());
             for (int epoch = from; epoch < until; epoch++) {
                 Random.seed(epoch);

@@ -68,7 +68,8 @@ object Job {
     val right = points.lazyZip(alone).count((point, scores) => scores.indexOf(scores.max) == kindOf(point))
     assert(right > 0.9 * points.length, s"only $right of ${points.length} answers are right")
 
-    implicit val pool: ExecutionContextExecutorService = ExecutionContext.fromExecutorService(Executors.newFixedThreadPool(4))
+    implicit val pool: ExecutionContextExecutorService =
+      ExecutionContext.fromExecutorService(Executors.newFixedThreadPool(4))
     val served =
       try Await.result(Future.traverse(points)(point => Future(scoresOf(point))), Duration.Inf)
       finally pool.shutdown()

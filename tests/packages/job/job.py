@@ -43,8 +43,9 @@ def build(seed):
     net.initialize(mx.init.Xavier())
     net.hybridize()
     net(nd.zeros((1, FEATURES)))
-    schedule = mx.lr_scheduler.FactorScheduler(25, 0.8, base_lr=0.02)
-    return net, gluon.Trainer(net.collect_params(), "adam", {"lr_scheduler": schedule})
+    schedule = mx.lr_scheduler.FactorScheduler(25, 0.8)
+    options = {"learning_rate": 0.02, "lr_scheduler": schedule}
+    return net, gluon.Trainer(net.collect_params(), "adam", options)
 
 
 def train(net, trainer, epochs):
