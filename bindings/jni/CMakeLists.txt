@@ -14,8 +14,7 @@ add_custom_command(
   COMMENT "Generating the JNI functions")
 
 add_library(tenure_jni MODULE ${CMAKE_CURRENT_BINARY_DIR}/wrapper.cc arguments.cc callbacks.cc version.cc)
-set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS
-  "TENURE_VERSION_MAJOR=${PROJECT_VERSION_MAJOR};TENURE_VERSION_MINOR=${PROJECT_VERSION_MINOR};TENURE_VERSION_PATCH=${PROJECT_VERSION_PATCH}")
+set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS "${TENURE_VERSION_DEFINITIONS}")
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/wrapper.cc PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
 target_include_directories(tenure_jni PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(tenure_jni SYSTEM PRIVATE ${JAVA_HOME}/include ${JAVA_HOME}/include/linux)

@@ -74,7 +74,8 @@ def written_members(cls):
 @functools.cache
 def parameters(function, is_method):
     """The endings of a function's lines."""
-    if "Generated from the operator registry" in (sys.modules[function.__module__].__doc__ or ""):
+    home = sys.modules.get(function.__module__)  # A named tuple's constructor has none.
+    if home and "Generated from the operator registry" in (home.__doc__ or ""):
         return []
     endings = []
     for position, each in enumerate([*inspect.signature(function).parameters.values()][is_method:]):

@@ -1,6 +1,5 @@
 """What a new user gets wrong: each error names its cause, and nothing is changed or lost."""
 
-import numpy as np
 import pytest
 
 import tenure as mx
@@ -69,3 +68,10 @@ def test_an_error_that_is_not_a_kernels_does_not_stop_a_step():
         loss.asnumpy()
     gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1}).step(1)
     assert net.weight.data().asscalar() == -1
+
+
+def test_a_schedulers_rate_is_not_replaced_in_silence():
+    schedule = mx.lr_scheduler.FactorScheduler(10, base_lr=0.5)
+    assert mx.optimizer.SGD(lr_scheduler=schedule).learning_rate == 0.5
+    with pytest.warns(UserWarning, match="0.001, replaces the scheduler's base_lr, 0.5"):
+        assert mx.optimizer.Adam(lr_scheduler=schedule).learning_rate == 0.001

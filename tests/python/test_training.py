@@ -54,6 +54,11 @@ def test_a_trainer_updates_together_as_an_updater_does_singly(name):
         close(param.data(), weight)
 
 
+def test_signum_decays_without_a_momentum_too():
+    optimizer = mx.optimizer.Signum(learning_rate=1, momentum=0, wd_lh=0.5)
+    close(descend(mx.optimizer.get_updater(optimizer), nd.array([2, 8]), 1), [2, 3])
+
+
 def test_orthogonal_and_loaded_initializers():
     layer = gluon.nn.Dense(3, in_units=8, prefix="layer_")
     layer.initialize(mx.init.Orthogonal(2))

@@ -13,6 +13,12 @@ from registry import names_of, read_operators
 PREFIX = ROOT / "build/install"
 HEADER = (PREFIX / "include/tenure/c_api.h").read_text()
 OPERATORS = read_operators(PREFIX / "lib/libtenure.so")
+# Only gradients, compositions and the compiler use these, so no program or file has their names.
+INTERNAL = re.compile(
+    "_(fused_.*|(?!take).*_gradient|(fold_)?batch_norm|layer_norm|ctc|digamma|dropout_mask|elu|gelu|prelu"
+    "|leaky_relu|softrelu|euclidean_norm|overwrite|recurrence|recurrent_pass|region_maxima|resample"
+    "|running_sum|search_sorted|surviving_boxes)"
+)
 
 
 def preprocess(header, *options):
@@ -114,8 +120,16 @@ def is_a_new_requirement(line, listed):
 
 
 def test_the_operators_only_grow():
-    lines = [line for record in OPERATORS for line in operator_lines(record)]
+    public = [record for record in OPERATORS if not INTERNAL.fullmatch(record["name"])]
+    lines = [line for record in public for line in operator_lines(record)]
     check_list(ROOT / "api/operators.txt", lines, is_a_new_requirement)
+
+
+def test_no_binding_can_trace_an_internal_operator_into_a_file():
+    internal = {record["name"] for record in OPERATORS if INTERNAL.fullmatch(record["name"])}
+    sources = [*ROOT.glob("python-package/**/*.py"), *ROOT.glob("scala-package/*/src/main/**/*.*")]
+    words = {word for path in sources for word in re.findall(r"\w+", path.read_text())}
+    assert not internal & words
 
 
 def test_the_settings_only_grow_and_are_all_in_the_manual():

@@ -8,10 +8,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from tenure import _native
 from tenure.base import ArgumentError, MismatchError
 from tenure.gluon.block import HybridBlock
-from tenure.ndarray import NDArray
 
 __all__ = [
     "CTCLoss",
@@ -74,12 +72,6 @@ def _softplus(F: Any, x: Any) -> Any:
     return F.Activation(x, act_type="softrelu")
 
 
-def _is_cheap_to_check(label: Any) -> bool:
-    """A GPU would have to wait for the check, and MXNet could not load a graph that has it."""
-    is_value = isinstance(label, NDArray) and _native.trace.get() is None
-    return is_value and label.context.device_type == "cpu"
-
-
 class L2Loss(Loss):
     """Half the squared error."""
 
@@ -121,8 +113,7 @@ class SoftmaxCrossEntropyLoss(Loss):
     """The cross-entropy of the softmax of `pred` along `axis`.
 
     Labels are class indices, or without `sparse_label` distributions. With `from_logits`, `pred`
-    holds log-probabilities already. On the CPU, outside a graph and with no `sample_weight` to
-    mask it, a label beyond the last class is an error; otherwise labels are clamped, as in MXNet.
+    holds log-probabilities already. A label out of range is clamped, as in MXNet.
     """
 
     def __init__(
@@ -139,10 +130,7 @@ class SoftmaxCrossEntropyLoss(Loss):
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
-        if self._sparse_label and sample_weight is None and _is_cheap_to_check(label):
-            # Programs mark padding with -1, and mask it afterwards.
-            likelihood = F.pick(logs, F.relu(label), axis=self._axis, keepdims=True, mode="raise")
-        elif self._sparse_label:
+        if self._sparse_label:
             likelihood = F.pick(logs, label, axis=self._axis, keepdims=True)
         else:
             likelihood = F.sum(logs * F.reshape_like(label, logs), axis=self._axis, keepdims=True)

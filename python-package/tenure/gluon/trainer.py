@@ -54,8 +54,8 @@ class Trainer:
             isinstance(p, Parameter) for p in params
         ):
             raise ArgumentError(
-"params must be a list or dict of Parameters, such as net.collect_params()"
-)
+                "params must be a list or dict of Parameters, such as net.collect_params()"
+            )
         self._params = list(dict.fromkeys(params))
         indices = {param: index for index, param in enumerate(self._params)}
         # Names hold counters, so their sorted order can differ between two builds of one network.

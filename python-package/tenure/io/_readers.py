@@ -30,7 +30,10 @@ class MXDataIter(DataIter):
     def __init__(
         self, *, data_name: str = "data", label_name: str = "softmax_label", **options: object
     ) -> None:
-        given = {k: os.fsdecode(v) if isinstance(v, os.PathLike | bytes) else v for k, v in options.items()}
+        given = {
+            k: os.fsdecode(v) if isinstance(v, os.PathLike | bytes) else v
+            for k, v in options.items()
+        }
         self._options, self._reader = given, _native.reader_create(self._kind, given)
         data_shape, label_shape, code, self._count = _native.reader_info(self._reader)
         super().__init__(data_shape[0])

@@ -31,7 +31,9 @@ class Updates:
     ) -> None:
         self._names, self.store = dict(enumerate(names)), store
         # The ranks' batch sizes may differ, but their updates must not.
-        rescale = 1 / (store._all_reduce([], store.num_workers * batch_size) if store else batch_size)
+        rescale = 1 / (
+            store._all_reduce([], store.num_workers * batch_size) if store else batch_size
+        )
         if isinstance(optimizer, str):
             options = {"rescale_grad": rescale, **dict(options)}
             optimizer = optimizers.create(

@@ -12,7 +12,7 @@ from tenure import ndarray as nd
 from tenure._native import Operator
 from tenure.base import StateError
 from tenure.ndarray import NDArray
-from tenure.optimizer.optimizer import _Index, Optimizer
+from tenure.optimizer.optimizer import Optimizer, _Index
 
 
 def _zero_state(weight: NDArray) -> NDArray:
@@ -106,5 +106,5 @@ class _WithMomentum(_Fused):
         elif self.momentum:
             raise StateError("momentum was 0 at the first update, so there is no state for it")
         else:
-            common = {key: value for key, value in attributes.items() if key not in self._options}
+            common = {key: value for key, value in attributes.items() if key != "momentum"}
             _operator(self._plain_rule, tuple(common))(tuple(arrays), tuple(common.values()))

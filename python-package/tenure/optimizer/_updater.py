@@ -9,7 +9,7 @@ from typing import Any
 from tenure import _native, autograd
 from tenure._scope import _unscoped
 from tenure.optimizer import _state
-from tenure.optimizer.optimizer import _Index, Optimizer
+from tenure.optimizer.optimizer import Optimizer, _Index
 
 
 class Updater:

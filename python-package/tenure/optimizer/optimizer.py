@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -52,6 +53,12 @@ class Optimizer:
         self.lr = 0.01 if learning_rate is None else learning_rate
         self.lr_scheduler = lr_scheduler
         if learning_rate is not None and hasattr(lr_scheduler, "base_lr"):
+            given = getattr(lr_scheduler, "base_lr", None)
+            if given not in (learning_rate, 0.01):  # The second is the schedulers' default.
+                message = (
+                    f"learning_rate, {learning_rate}, replaces the scheduler's base_lr, {given}"
+                )
+                warnings.warn(message, stacklevel=3)
             lr_scheduler.base_lr = learning_rate  # type: ignore[union-attr]
         self.begin_num_update = self.num_update = begin_num_update
         self.multi_precision = multi_precision

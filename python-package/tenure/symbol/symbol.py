@@ -25,7 +25,7 @@ from tenure.base import (
     _refuse,
 )
 from tenure.context import Context, current_context
-from tenure.executor import _Arrays, Executor, _Requests
+from tenure.executor import Executor, _Arrays, _Requests
 from tenure.ndarray import NDArray
 from tenure.symbol import _internal, op
 from tenure.symbol._compose import compose

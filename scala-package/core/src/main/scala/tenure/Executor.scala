@@ -61,7 +61,8 @@ final class Executor private (
 
   def forward(): Unit = forward(false)
   def forward(isTrain: Boolean): Unit = run(isTrain, isTrain)
-  def forward(isTrain: Boolean, inputs: java.util.Map[String, NDArray]): Unit = forward(isTrain, inputs.asScala.toSeq: _*)
+  def forward(isTrain: Boolean, inputs: java.util.Map[String, NDArray]): Unit =
+    forward(isTrain, inputs.asScala.toSeq: _*)
 
   private[tenure] def run(isTrain: Boolean, isRecorded: Boolean): Unit = {
     val modes =

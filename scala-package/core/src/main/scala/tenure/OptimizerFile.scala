@@ -55,6 +55,7 @@ private[tenure] object OptimizerFile {
       .dropWhile(_.isAnonymousClass)
       .next()
       .getSimpleName
+      .takeWhile(_ != '$') // The compiler numbers local classes, and may do so otherwise next time.
       .toLowerCase(java.util.Locale.ROOT)
 
   private def arraysIn(state: AnyRef) = Contents.of(state).distinctBy(_.cell).collect { case array: NDArray => array }

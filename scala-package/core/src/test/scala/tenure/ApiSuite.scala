@@ -25,14 +25,15 @@ class ApiSuite extends Checked {
   }
 
   /** The list after the check. */
-  private def checked(listed: Seq[String], present: Seq[String], adds: Boolean = false): Seq[String] = inFolder { folder =>
-    val file = Files.write(folder.resolve("api.txt"), listed.asJava)
-    FrozenApi.check(file, present.toSet, adds)
-    Files.readAllLines(file).asScala.toSeq
+  private def checked(listed: Seq[String], present: Seq[String], adds: Boolean = false): Seq[String] = inFolder {
+    folder =>
+      val file = Files.write(folder.resolve("api.txt"), listed.asJava)
+      FrozenApi.check(file, present.toSet, adds)
+      Files.readAllLines(file).asScala.toSeq
   }
 
   test("a line that is gone fails, even when rewriting, and one that is new fails until it is added") {
-    val all = PublicApi.of("tenure.Shape").sorted
+    val all = PublicApi.of("tenure.Shape").distinct.sorted
     assertEquals(checked(all, all), all)
     for (adds <- Seq(false, true)) fails[munit.FailException](s"is gone:\n${all.head}")(checked(all, all.tail, adds))
     fails[munit.FailException](s"TENURE_TEST_REWRITE=1:\n${all.head}")(checked(all.tail, all))

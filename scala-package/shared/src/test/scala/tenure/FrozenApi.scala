@@ -12,7 +12,11 @@ object FrozenApi {
   /** Maven runs the tests in their module's folder. */
   val repository: Path = Paths.get("../..").toAbsolutePath.normalize
 
-  def check(file: Path, present: Set[String], adds: Boolean = sys.env.get("TENURE_TEST_REWRITE").contains("1")): Unit = {
+  def check(
+      file: Path,
+      present: Set[String],
+      adds: Boolean = sys.env.get("TENURE_TEST_REWRITE").contains("1")
+  ): Unit = {
     val listed = Files.readAllLines(file).asScala.toSet
     val gone = (listed -- present).filterNot(hasGrown(_, present))
     val unlisted = present -- listed

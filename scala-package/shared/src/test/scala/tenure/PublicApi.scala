@@ -32,7 +32,8 @@ object PublicApi {
   private def isVisible(member: Member) = !member.isPrivate && member.privateWithin == NoSymbol
   private def isHidden(member: Member) = member.fullName.startsWith("tenure.") && !isVisible(member)
 
-  private def short(text: String) = text.replaceAll("""\b(tenure|scala\.collection\.immutable|scala|java\.lang)\.""", "")
+  private def short(text: String) =
+    text.replaceAll("""\b(tenure|scala\.collection\.immutable|scala|java\.lang)\.""", "")
   private def show(tpe: Type) = short(tpe.map(_.dealias).toString)
   private def words(flags: (Boolean, String)*) = flags.collect { case (true, word) => s" $word" }.mkString
 
@@ -43,7 +44,7 @@ object PublicApi {
     val members = membersOf(owner).flatMap {
       case member if member.isMethod                   => Seq(describe(owner, member.asMethod))
       case member if member.isModule || member.isClass => linesOf(member)
-      case alias => Seq(s"$name.${alias.name} = ${show(alias.info.resultType)}")
+      case alias                                       => Seq(s"$name.${alias.name} = ${show(alias.info.resultType)}")
     }
     s"$name: ${kindOf(owner)}" +: parents.diff(Seq("Object", "Any")).map(parent => s"$name <: $parent") ++: members
   }
@@ -68,10 +69,9 @@ object PublicApi {
 
   /** Its own, and those of hidden parents. An override that changes nothing is covered by its parent's line. */
   private def membersOf(owner: ClassSymbol): Seq[Member] = {
-    val hiddenParents = owner.info match {
-      case universe.ClassInfoType(parents, _, _) => parents.map(_.typeSymbol).filter(isHidden)
-      case _                                     => Nil
-    }
+    val above = owner.baseClasses.tail
+    val hiddenParents =
+      above.filter(parent => isHidden(parent) && !above.exists(_.asClass.baseClasses.tail.contains(parent)))
     def repeatsAParent(member: Member) = member.overrides.exists { above =>
       !isHidden(above.owner) && above.info.finalResultType =:= member.info.finalResultType
     }
@@ -86,7 +86,9 @@ object PublicApi {
     val name = if (method.isConstructor) "new" else method.name.decodedName.toString
     val types = if (method.typeParams.isEmpty) "" else method.typeParams.map(_.name).mkString("[", ", ", "]")
     val lists = method.paramLists.map {
-      _.map(each => s"${each.name.decodedName}: ${show(each.info)}${if (each.asTerm.isParamWithDefault) " = _" else ""}")
+      _.map(each =>
+        s"${each.name.decodedName}: ${show(each.info)}${if (each.asTerm.isParamWithDefault) " = _" else ""}"
+      )
         .mkString("(", ", ", ")")
     }
     val result = if (method.isConstructor) "" else s": ${show(method.returnType)}"

@@ -41,9 +41,19 @@ class ReleaseSuite extends SparkChecks("local[2]") {
     assert(scored.where("label = prediction").count() > 70)
 
     def linesOf(file: String, from: String, until: String) =
-      Files.readString(FrozenApi.repository.resolve(file)).linesIterator.map(_.trim).toSeq
-        .dropWhile(_ != from).tail.takeWhile(_ != until).filterNot(line => line.isEmpty || line.startsWith("import "))
+      Files
+        .readString(FrozenApi.repository.resolve(file))
+        .linesIterator
+        .map(_.trim)
+        .toSeq
+        .dropWhile(_ != from)
+        .tail
+        .takeWhile(_ != until)
+        .filterNot(line => line.isEmpty || line.startsWith("import "))
     val here = "scala-package/spark/src/test/scala/tenure/spark/ReleaseSuite.scala"
-    assertEquals(linesOf("docs/spark.md", "```scala", "```"), linesOf(here, "// The sample begins.", "// The sample ends."))
+    assertEquals(
+      linesOf("docs/spark.md", "```scala", "```"),
+      linesOf(here, "// The sample begins.", "// The sample ends.")
+    )
   }
 }
