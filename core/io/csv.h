@@ -42,9 +42,10 @@ class CsvTable {
 
   void ChooseDelimiter(const Line& line, std::string_view text);
   void AddRow(const Line& line, std::string_view text);
-  void CheckHeading(const Line& line) const;
+  void CheckHeadings() const;
   void CheckDecimals(bool expects_commas) const;
-  bool IsRow(const std::vector<std::string_view>& fields) const;
+  std::vector<std::string_view> FieldsOf(std::string_view text, char delimiter) const;
+  bool ChosenAre(const std::vector<std::string_view>& fields, bool (*is_right)(std::string_view)) const;
   std::vector<AttrValue> Parse(const Line& line, const std::vector<std::string_view>& fields) const;
 
   Input input_;

@@ -88,6 +88,25 @@ def test_columns_that_are_not_chosen_may_hold_anything(tmp_path):
     assert read_columns(tmp_path, "a;b.c;1,5;60;0\nd;e;1,75;70;1\n", **options) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ('5" nail,1.5\nsay "hi,3', 1),
+        ('name,x\r\n"two\r\n""lines"",\r\n",1.5\r\n"b",3\r\n', 1),
+        ('# a, "comment\na,1.5\nb,3\n# and, "another', 1),
+        ("1.5,2\n3,4", 0),
+        ("1.5,5 Main St\n3,4 Elm St", 0),
+        ("1,5 2,5\n3,0 4,5", 0),
+        ("Sensor 1 id,Sensor 1 value\na,1.5\nb,3", 1),
+        ("A title,\nname,x\na,1.5\nb,3", 1),
+        ("1.5\n3", 0),
+    ],
+)
+def test_the_other_columns_do_not_mislead(text, column, tmp_path):
+    options = {"data_shape": (1,), "data_columns": (column, column + 1)}
+    assert read_columns(tmp_path, text, **options)[0] == [[1.5], [3]]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_the_data_is_what_the_labels_leave(seed, tmp_path):
     rng = np.random.default_rng(seed)
@@ -111,6 +130,9 @@ def test_the_data_is_what_the_labels_leave(seed, tmp_path):
         (PEOPLE + "c3,Roe, B.,2,80,1,\n", {}, "line 4 has 7 values, but line 2 has 6"),
         (PEOPLE + "c3,Roe,,80,1,\n", {}, "line 4, column 3: '' is not a number"),
         (PEOPLE.replace("1.5", "NA"), {}, "line 2, column 3: 'NA'"),
+        (PEOPLE.replace("1.5,60,0", ",,"), {}, "line 2, column 3: '' is not a number"),
+        (PEOPLE.replace("Kim", '"Kim'), {}, "line 3 opens a quote that never closes"),
+        (PEOPLE.replace("Lee, A.", "Lee,\nA.").replace("70", "x"), {}, "line 4, column 4: 'x'"),
         (PEOPLE, {"data_columns": (1, 3)}, "line 3, column 2: 'Kim'"),
         (PEOPLE, {"data_columns": (8, 10)}, "has 6 values, but the chosen columns need 10"),
         (PEOPLE, {"data_columns": (2, 5)}, "data_columns has 3 columns, but data_shape asks for 2"),
