@@ -74,6 +74,7 @@ void BindGradients(nb::module_& module) {
   });
   module.def("compute_gradients", [](const nb::tuple& heads, const nb::tuple& head_gradients, bool retain,
                                      const nb::tuple& variables) {
+    SetReadFailed(false);
     std::vector<TnHandle> results(variables.size());
     Call(TnComputeGradients, array_class.UnwrapAll(heads).data(), array_class.UnwrapAll(head_gradients, true).data(),
          std::min(heads.size(), head_gradients.size()), retain ? TN_BACKWARD_RETAIN_GRAPH : 0,

@@ -18,11 +18,11 @@ Variable Combined(const Modes& modes, const char* op, const Variables& arrays, A
   return InvokeExactly(modes, op, inputs, args);
 }
 
-// `weights` have the mean 1.
+// `weights` have the mean 1. Integers go without them, since each product would be truncated.
 Variable Averaged(const Modes& modes, Variables parts, const std::vector<double>& weights,
                   const VariableList& into = {}) {
   for (int index = 0; index < parts.size(); ++index) {
-    if (weights[index] != 1)
+    if (weights[index] != 1 && IsFloating(parts[index].data.dtype()))
       parts[index] = InvokeExactly(modes, "_mul_scalar", {&parts[index]}, {{"scalar", weights[index]}});
   }
   const Variable sum = Combined(modes, "add_n", parts);

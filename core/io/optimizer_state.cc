@@ -95,6 +95,9 @@ void LoadOptimizerState(Input& input, Optimizer& optimizer) {
     }
   }
   contents.RequireAllTaken();
+  for (const auto& [key, state] : all) {
+    if (!optimizer.CouldHave(state)) input.Reject({"the arrays of key ", key, " are no state of ", optimizer.name()});
+  }
   optimizer.SetState(std::move(all));
 }
 

@@ -94,6 +94,15 @@ void Optimizer::Set(Options options) {
 
 std::string_view Optimizer::name() const { return kind_.name; }
 
+bool Optimizer::CouldHave(const ParameterState& state) const {
+  const int count = state.arrays.size();
+  const auto fits = [&](const NDArray& array) {
+    return IsFloating(array.dtype()) && array.spec() == state.arrays[0].spec();
+  };
+  return (count == kind_.rule.state_count || (kind_.switch_name != nullptr && count == kind_.plain.state_count)) &&
+         std::all_of(state.arrays.begin(), state.arrays.end(), fits);
+}
+
 OptimizerState Optimizer::GetState() {
   const std::scoped_lock lock(mutex_);
   OptimizerState all;

@@ -37,6 +37,8 @@ class Optimizer {
   void Update(int64_t submitter, std::span<const ParameterUpdate> updates);
 
   std::string_view name() const;
+  // Whether this kind of optimizer, with any options, could have made the state.
+  bool CouldHave(const ParameterState& state) const;
   // The arrays are the optimizer's own, which the next update changes.
   OptimizerState GetState();
   // Replaces all of it. Each array moves to its weight's device at the next update.

@@ -72,6 +72,8 @@ TEST_CASE("A state that does not fit is refused, and changes nothing") {
   refuses("weights", {-7, 2, 3}, "lacks array 'state:-7:2'");
   refuses("weights", {-7, 2, 1}, "'state:-7:1' belongs to no weight");
   refuses("weights", {-7, 2, 2, -7, 2, 0}, "key -7 twice");
+  refuses("weights", {-7, 2, 2, 5, 1000, 0}, "key 5 are no state of adam");
+  refuses("state:-7:1", {1, 2}, "key -7 are no state of adam");
   CHECK_FAILS(StatusOf([&] { Optimizer("adamw").LoadState(good); }), TN_ERROR_BAD_FILE, "of adam, not of adamw");
   CHECK_FAILS(StatusOf([&] { adam.LoadState(folder.PathOf("absent")); }), TN_ERROR_FILE_NOT_FOUND, "absent");
   CHECK_FAILS(StatusOf([&] { Train(adam, Vector({1, 2, 3}), 0, 1); }), TN_ERROR_INVALID_ARGUMENT,

@@ -162,12 +162,14 @@ def test_a_modules_devices_normalize_their_own_rows_and_average_the_statistics(d
 
 def test_averages_count_each_device_by_its_rows(devices):
     data = mx.sym.var("data")
-    outputs = mx.sym.Group([mx.sym.BatchNorm(data, momentum=0, name="norm"), data.mean()])
+    whole = (data.mean() * 0 + 7).astype("int32")
+    outputs = mx.sym.Group([mx.sym.BatchNorm(data, momentum=0, name="norm"), data.mean(), whole])
     module = mx.mod.Module(outputs, label_names=None, context=devices[:2], work_load_list=[3, 1])
     module.bind([("data", (4, 1))])
     module.init_params()
     module.forward(mx.io.DataBatch([nd.array([[0], [1], [2], [13]])]))
     close(module.get_outputs()[1], [4])
+    close(module.get_outputs()[2], [7])
     close(module.get_params()[1]["norm_moving_mean"], [4])
 
 
