@@ -58,7 +58,11 @@ target_compile_options(tenure_common PRIVATE -fwrapv)
 tenure_layer(tenure_kernels kernels/cpu)
 target_compile_options(tenure_kernels PRIVATE -fwrapv -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>
                        "SHELL:-include \"${TENURE_DEPENDENCIES}/private/dnnl_names.h\"")
-target_compile_definitions(tenure_kernels PRIVATE "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR)")
+set(wide_targets "HWY_AVX3|HWY_AVX2")
+if(TENURE_SANITIZE STREQUAL "thread")
+  set(wide_targets 0)  # They would take most of the build, and share their work between threads in the same way.
+endif()
+target_compile_definitions(tenure_kernels PRIVATE "HWY_DISABLED_TARGETS=~(${wide_targets}|HWY_SSE2|HWY_EMU128|HWY_SCALAR)")
 tenure_layer(tenure_core core)
 # The runtime and a GPU plug-in share C++ types, so each knows a digest of the headers that it was built with.
 file(GLOB shared_headers CONFIGURE_DEPENDS kernels/common/*.h kernels/common/elements.inc kernels/common/kernels.inc)

@@ -16,11 +16,12 @@ target_link_libraries(_native PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 
 set(generator ${PROJECT_SOURCE_DIR}/tools/support/generate_python.py)
+set(released ${PROJECT_SOURCE_DIR}/api/operators.txt)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(
   OUTPUT ${generated}/_methods.py
-  COMMAND ${Python_EXECUTABLE} -B ${generator} $<TARGET_FILE:tenure> ${generated}
-  DEPENDS tenure ${generator} ${PROJECT_SOURCE_DIR}/tools/support/registry.py
+  COMMAND ${Python_EXECUTABLE} -B ${generator} $<TARGET_FILE:tenure> ${released} ${generated}
+  DEPENDS tenure ${released} ${generator} ${PROJECT_SOURCE_DIR}/tools/support/registry.py
   COMMENT "Generating Python's operator functions")
 add_custom_target(python_operators ALL DEPENDS ${generated}/_methods.py)
 

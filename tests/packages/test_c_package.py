@@ -70,7 +70,9 @@ def test_the_whole_job(prefix, tmp_path):
 
     with pytest.raises(AssertionError, match=r"error: .*whole-0007\.params"):
         train("whole", "7", "8")
-    with pytest.raises(AssertionError, match=r"error: .*table\.csv.*column"):
+    with pytest.raises(
+        AssertionError, match=r"error: .*table\.csv.*has 3 values, but the shape asks for 4"
+    ):
         train("whole", "0", "1", features="3")
 
 

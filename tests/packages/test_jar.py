@@ -65,7 +65,7 @@ print(tenure.NDArray.api.sum(x, Some(tenure.Shape(1))).toArray.mkString(" "))
 
 
 def as_java_class(name, sample):
-    imports = re.compile(r"^import .*;$", re.M)
+    imports = re.compile(r"^import .*?;", re.M)
     main = f"public static void main(String[] args) {{ {imports.sub('', sample)} }}"
     return f"{''.join(imports.findall(sample))} class {name} {{ {main} }}"
 

@@ -3,8 +3,10 @@
     pkg.module.name                   It exists.
     pkg.alias = pkg.Class             The two are one class or module. Members are under the second.
     pkg.Class : pkg.Base              It derives from the base, and has the base's members.
+    pkg.function()                    It can be called; "static" if a member needs no self.
     pkg.function(name) 0 required     A parameter, its position or "keyword", and whether a call
                                       must give it. `name/` can be given only by position.
+    pkg.function(name) gets 0.5       Its default, if that is a literal other than None.
     pkg.function(*), pkg.function(**) It takes further arguments.
 
 Members are read from the source, since what Python adds to a class differs between its versions.
@@ -89,6 +91,8 @@ def parameters(function, is_method):
                 each.VAR_KEYWORD: "(**)",
             }[each.kind]
         )
+        if type(each.default) in (bool, int, float, str, tuple):
+            endings.append(f"({each.name}) gets {each.default!r}")
     return endings
 
 
@@ -142,10 +146,11 @@ class Surface:
     def _parameters(self, value, is_method=False):
         if isinstance(value, functools.partial):
             return parameters(value, False) if self._is_ours(value.func) else []
+        call = "()"
         if isinstance(value, staticmethod | classmethod):
-            value, is_method = value.__func__, isinstance(value, classmethod)
+            value, is_method, call = value.__func__, isinstance(value, classmethod), "() static"
         is_function = inspect.isfunction(value) or inspect.ismethod(value)
-        return parameters(value, is_method) if is_function and self._is_ours(value) else []
+        return [call, *parameters(value, is_method)] if is_function and self._is_ours(value) else []
 
     def _members(self, cls):
         """The endings of each member's lines, be it inherited or not."""

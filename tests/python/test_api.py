@@ -57,6 +57,8 @@ class Base:
     def __init__(self, size):
         self.size = size
     def run(self, data): ...
+    @staticmethod
+    def make(): ...
 
 class Child(Base):
     def stop(self): ...
@@ -97,6 +99,9 @@ def check_edited(tmp_path, monkeypatch):
         (', "load"', "", "sample.load"),
         ("strict=False", "exact=False", r"load\(strict\) 1 optional"),
         ("strict=False", "strict", r"load\(strict\) 1 optional"),
+        ("strict=False", "strict=True", r"load\(strict\) gets False"),
+        ("def stop", "@property\n    def stop", r"Child.stop\(\)"),
+        ("@staticmethod\n    def make()", "def make(self)", r"Base.make\(\) static"),
         ("strict=False", "first=0, strict=False", r"load\(strict\) 1 optional"),
         ("strict=False, *", "*, strict=False", r"load\(strict\) 1 optional"),
         ("path, strict", "path, /, strict", r"load\(path\) 0 required"),

@@ -1,5 +1,7 @@
 """What the library itself offers: C declarations, symbols, operators and settings."""
 
+import copy
+import ctypes
 import re
 import subprocess
 
@@ -8,11 +10,14 @@ from listing import ROOT, check_list
 from pycparser import CParser, c_ast, c_generator
 
 import tenure as mx
-from registry import names_of, read_operators
+from generate_python import function, method, symbol_function, with_history
+from registry import first_attribute_counts, names_of, read_operators
 
 PREFIX = ROOT / "build/install"
 HEADER = (PREFIX / "include/tenure/c_api.h").read_text()
 OPERATORS = read_operators(PREFIX / "lib/libtenure.so")
+LISTED_OPERATORS = (ROOT / "api/operators.txt").read_text()
+FIRST_COUNTS = first_attribute_counts(LISTED_OPERATORS)
 # Only gradients, compositions and the compiler use these, so no program or file has their names.
 INTERNAL = re.compile(
     "_(fused_.*|(?!take).*_gradient|(fold_)?batch_norm|layer_norm|ctc|digamma|dropout_mask|elu|gelu|prelu"
@@ -97,32 +102,52 @@ def test_a_break_is_noticed(old, new):
 
 
 def test_growth_is_no_break():
-    grown = HEADER.replace("} TnMemoryStats;", "int64_t added; } TnMemoryStats;")
+    first = (ROOT / "tests/released/1.0/tenure/c_api.h").read_text()
+    grown = first.replace("} TnMemoryStats;", "int64_t added; } TnMemoryStats;")
     grown = grown.replace("int64_t seed)", "int64_t renamed)")
-    assert set(declarations(grown)) - {"struct TnMemoryStats 12: int64_t added"} == set(
-        declarations(HEADER)
-    )
+    added = "struct TnMemoryStats 12: int64_t added"
+    assert set(declarations(grown)) == {*declarations(first), added}
 
 
 def operator_lines(record):
     name = record["name"]
     yield from (f"{name} is called {alias}" for alias in names_of(record))
     yield from (f"{name} input {at}: {each}" for at, each in enumerate(record["inputs"]))
+    flags = ("variadic", "single_output", "optional_inputs")
+    yield " ".join([name, "has", *(f"{flag}={record[flag]}" for flag in flags)])
+    yield f"{name} began with {FIRST_COUNTS.get(name, len(record['attributes']))} attributes"
     for at, attribute in enumerate(record["attributes"]):
         default = f"= {attribute['default']}" if "default" in attribute else "is required"
         yield f"{name} attribute {at}: {attribute['type']} {attribute['name']} {default}".strip()
         yield from (f"{name} attribute {at} may be {each}" for each in attribute.get("choices", ()))
+        if "takes_none" in attribute:
+            yield f"{name} attribute {at} may be None"
 
 
 def is_a_new_requirement(line, listed):
-    name = line.split()[0]
-    return line.endswith("is required") and f"{name} is called {name}" in listed
+    """Even an optional input would move the attributes, which calls may give by position."""
+    name, subject = line.split()[:2]
+    is_demand = line.endswith("is required") or subject == "input"
+    return is_demand and f"{name} is called {name}" in listed
 
 
 def test_the_operators_only_grow():
     public = [record for record in OPERATORS if not INTERNAL.fullmatch(record["name"])]
     lines = [line for record in public for line in operator_lines(record)]
     check_list(ROOT / "api/operators.txt", lines, is_a_new_requirement)
+
+
+def test_a_later_attribute_moves_no_parameter_of_pythons_functions():
+    def signatures(record):
+        (record,) = with_history([record], LISTED_OPERATORS)
+        sources = function(record, ["f"]), symbol_function(record, ["f"], ""), method(record, "f")
+        return [re.search(r"def f\((.*?)(, \*\*kwargs.*)?\) ->", text)[1] for text in sources]
+
+    record = copy.deepcopy(next(each for each in OPERATORS if each["name"] == "sum"))
+    old = signatures(record)
+    record["attributes"].append({"name": "later", "type": "int", "doc": "", "default": "0"})
+    for before, after in zip(old, signatures(record), strict=True):
+        assert after.startswith(f"{before}, later: ")
 
 
 def test_no_binding_can_trace_an_internal_operator_into_a_file():
@@ -140,3 +165,24 @@ def test_the_settings_only_grow_and_are_all_in_the_manual():
     assert set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/settings.md").read_text(), re.M)) == {
         *names
     }
+
+
+def offered_by(create):
+    """The kinds that a C function makes, and their options, as its refusals name them."""
+    library = ctypes.CDLL(PREFIX / "lib/libtenure.so")
+    library.TnGetLastError.restype = ctypes.c_char_p
+    unknown, handle = (ctypes.c_char_p * 2)(b"?", b"0"), ctypes.c_int64()
+
+    def named_after_refusing(kind):
+        arguments = kind.encode(), unknown, ctypes.c_int64(1), ctypes.byref(handle)
+        assert getattr(library, create)(None, *arguments) != 0
+        return library.TnGetLastError().decode().rpartition(" are ")[2].split(", ")
+
+    for kind in named_after_refusing("?"):
+        yield from (f"{create} {kind} {option}" for option in named_after_refusing(kind))
+
+
+def test_the_options_of_readers_and_optimizers_only_grow():
+    lines = [*offered_by("TnReaderCreate"), *offered_by("TnOptimizerCreate")]
+    assert {"TnReaderCreate CSVIter data_shape", "TnOptimizerCreate adam beta1"} <= set(lines)
+    check_list(ROOT / "api/options.txt", lines)

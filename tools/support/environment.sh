@@ -6,6 +6,7 @@ root=$PWD
 venv=$root/build/venv
 version=$(sed -n 's/^version = "\(.*\)"$/\1/p' pyproject.toml)
 export PATH=$venv/bin:$PATH
+export CC=${CC:-cc} CXX=${CXX:-c++} # pip's builds would choose other names, which ccache takes for other compilers.
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 fail() {
@@ -15,7 +16,7 @@ fail() {
 
 make_venv() {
   local python=${PYTHON:-python3}
-  command -v "${CXX:-c++}" >/dev/null ||
+  command -v "$CXX" >/dev/null ||
     fail "No C++ compiler. Install GCC 12 or newer (Debian and Ubuntu: build-essential; Fedora: gcc-c++)."
   "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null ||
     fail "Python 3.10 or newer is needed. Install it, or name one in the variable PYTHON."

@@ -1,11 +1,15 @@
-"""Writes Python's operator functions and methods: python generate_python.py LIBRARY FOLDER."""
+"""Writes Python's operator functions and methods.
+
+python generate_python.py LIBRARY api/operators.txt FOLDER
+"""
 
 import sys
 import textwrap
 from pathlib import Path
 
-from registry import NAMESPACES, Record, names_in, names_of, read_operators
+from registry import NAMESPACES, Record, first_attribute_counts, names_in, names_of, read_operators
 
+NAME = "name: str | None = None"
 ANNOTATIONS = {
     "bool": "bool",
     "int": "int",
@@ -112,6 +116,12 @@ def parameters(record: Record, array: str) -> list[str]:
     return declared
 
 
+def closed(record: Record, declared: list[str], *closing: str) -> list[str]:
+    """Attributes that came after the first release go behind `closing`, which keeps its place."""
+    end = len(declared) - record["later_attributes"]
+    return [*declared[:end], *closing, *declared[end:]]
+
+
 def docstring(record: Record, indent: str) -> str:
     lines = textwrap.wrap(record["doc"], 88)
     if record["attributes"]:
@@ -136,7 +146,7 @@ def arguments(record: Record) -> tuple[str, str]:
 def function(record: Record, names: list[str]) -> str:
     single = record["single_output"]
     out = "NDArray | None" if single else "NDArray | _typing.Sequence[NDArray] | None"
-    declared = [*parameters(record, "NDArray"), f"out: {out} = None", "name: str | None = None"]
+    declared = closed(record, parameters(record, "NDArray"), f"out: {out} = None", NAME)
     inputs, values = arguments(record)
     returned = "NDArray" if single else "_typing.Any"
     return (
@@ -161,7 +171,7 @@ def symbol_function(record: Record, names: list[str], prefix: str) -> str:
     for each in attributes:
         default = each["default"] if "takes_none" in each else None
         declared.append(f"{each['name']}: {ANNOTATIONS[each['type']]} | None = {default}")
-    declared += ["name: str | None = None", "attr: dict[str, str] | None = None"]
+    declared = closed(record, declared, NAME, "attr: dict[str, str] | None = None")
     values = ", ".join(f"{a['name']!r}: {passed(a)}" for a in attributes).join("{}")
     return "".join(
         f"\n\ndef {name}({', '.join(declared)}, **kwargs: _typing.Any) -> Symbol:\n"
@@ -185,7 +195,7 @@ def functions_module(records: list[Record], module: str, symbolic: bool) -> str:
 
 
 def method(record: Record, name: str) -> str:
-    declared = ["self: _Self", *parameters(record, "_Self")[1:], "name: str | None = None"]
+    declared = closed(record, ["self: _Self", *parameters(record, "_Self")[1:]], NAME)
     inputs, values = arguments({**record, "inputs": ["self", *record["inputs"][1:]]})
     returned = "_Self" if record["single_output"] else "_typing.Any"
     return (
@@ -208,8 +218,17 @@ def methods_module(records: list[Record]) -> str:
     )
 
 
+def with_history(records: list[Record], listing: str) -> list[Record]:
+    first = first_attribute_counts(listing)
+    for record in records:
+        count = len(record["attributes"])
+        record["later_attributes"] = count - first.get(record["name"], count)
+    return records
+
+
 def main() -> None:
-    records, folder = read_operators(Path(sys.argv[1])), Path(sys.argv[2])
+    library, listing, folder = map(Path, sys.argv[1:])
+    records = with_history(read_operators(library), listing.read_text())
     modules = {
         f"{package}/{FILES.get(module, module)}.py": functions_module(records, module, symbolic)
         for package, symbolic in [("ndarray", False), ("symbol", True)]

@@ -72,9 +72,8 @@ def growing(target: Target, own: list[str], closing: list[str], result: str, bod
         if defaults and all(defaults):
             kept = [each.partition(" = ")[0] for each in declared[:length]]
             passed = ", ".join([*(each.partition(":")[0] for each in kept), *defaults])
-            forms.append(
-                f"  def `{target.name}`({', '.join(kept)}): {result} = this.`{target.name}`({passed})"
-            )
+            name = f"`{target.name}`"
+            forms.append(f"  def {name}({', '.join(kept)}): {result} = this.{name}({passed})")
     return "\n".join(forms)
 
 

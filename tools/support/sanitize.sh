@@ -17,7 +17,7 @@ must_report() {
 
 # For a program that was not built with the sanitizer. Without libstdc++, the first exception would abort.
 preloaded() {
-  LD_PRELOAD="$("${CXX:-c++}" -print-file-name=libasan.so) $("${CXX:-c++}" -print-file-name=libstdc++.so.6)" "$@"
+  LD_PRELOAD="$("$CXX" -print-file-name=libasan.so) $("$CXX" -print-file-name=libstdc++.so.6)" "$@"
 }
 
 native_addresses() {
@@ -27,6 +27,7 @@ native_addresses() {
   "$asan/tests/native/native_tests"
   for mode in async inline; do TENURE_ENGINE=$mode "$asan/tests/native/native_tests" '~[faults]~[.]'; done
   "$asan/tests/native/embedding_test" "$asan/libtenure.so"
+  (cd tests/fixtures/1.0/c && "$asan/tests/released/c_client_1_0" read)
 }
 
 native_threads() {
@@ -70,6 +71,6 @@ native_and_jvm() {
   native_threads
 }
 
-target='native_tests embedding_test planted planted_faults _native tenure_jni' compile sanitize \
+target='native_tests embedding_test c_client_1_0 planted planted_faults _native tenure_jni' compile sanitize \
   -DTENURE_TESTS=ON -DTENURE_PYTHON=ON -DTENURE_JVM=ON "-DJAVA_HOME=$JAVA_HOME" -DTENURE_SANITIZE=address,undefined
 together python_addresses native_and_jvm

@@ -65,7 +65,7 @@ object Job {
     def scoresOf(point: Array[Float]) =
       ResourceScope.using()(predictor.run(NDArray.array(point, Shape(1, 2))).head.toArray).toSeq
     val alone = points.map(scoresOf)
-    val right = points.lazyZip(alone).count((point, scores) => scores.indexOf(scores.max) == kindOf(point))
+    val right = points.zip(alone).count { case (point, scores) => scores.indexOf(scores.max) == kindOf(point) }
     assert(right > 0.9 * points.length, s"only $right of ${points.length} answers are right")
 
     implicit val pool: ExecutionContextExecutorService =
