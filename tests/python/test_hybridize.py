@@ -3,13 +3,14 @@
 import copy
 import multiprocessing
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tenure as mx
 from conftest import live
-from support import arrays_in_garbage, close, resident_bytes
+from support import arrays_in_garbage, close, resident_bytes, run_python
 from tenure import autograd, gluon, nd, sym
 from tenure.gluon import nn
 
@@ -514,8 +515,7 @@ def test_a_long_chain_reuses_its_memory():
     assert mx.memory.stats().peak_bytes - before == 3 * 40_000  # The output, and two in turn.
 
 
-@pytest.mark.resident
-def test_thousands_of_image_sizes_level_off():
+def see_thousands_of_image_sizes():
     net, first = small(True), nd.random.normal(shape=(1, 2, 5, 5))
     expected, marks = net(first).asnumpy(), []
     for number in range(5000):
@@ -530,11 +530,20 @@ def test_thousands_of_image_sizes_level_off():
     close(net(first), expected, 0)
 
 
+@pytest.mark.cpu
+@pytest.mark.resident
+def test_thousands_of_image_sizes_level_off():
+    # In a new process: here, the holes that other tests left in the heap would count as growth.
+    program = "import test_hybridize; test_hybridize.see_thousands_of_image_sizes()"
+    result = run_python(program, PYTHONPATH=str(Path(__file__).parent))
+    assert result.returncode == 0, result.stderr
+
+
 def test_arguments_that_only_compare_equal_are_traced_apart():
     block, one, five = traced(lambda x, a, b: a - b), nd.ones(1), nd.full(1, 5)
     assert block(one, a=five, b=one) == block(one, b=one, a=five) == 4
     inverse = traced(lambda x, zero, ctx: x.as_in_context(ctx) / zero)
-    assert [inverse(one, zero, mx.cpu()).asscalar() for zero in (0.0, -0.0)] == [np.inf, -np.inf]
+    assert [inverse(one, zero, one.ctx).asscalar() for zero in (0.0, -0.0)] == [np.inf, -np.inf]
 
 
 def test_a_write_that_is_not_recorded_keeps_the_gradient():
@@ -586,7 +595,7 @@ def test_backward_from_one_output_leaves_the_gradients_of_the_other():
 
 
 def test_symbols_slice_like_arrays_and_do_not_change_in_place():
-    block = nn.HybridLambda(lambda F, x: x[::-1].as_in_context(mx.cpu()))
+    block = nn.HybridLambda(lambda F, x: x[::-1].as_in_context(x.ctx))
     block.hybridize()
     close(block(nd.array([1, 2])), [2, 1])
     x = sym.var("x")

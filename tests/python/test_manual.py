@@ -4,10 +4,14 @@ import pytest
 
 from conftest import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    # An iterator's batches are on the CPU, whatever the default device.
+    pytest.param(page, id=page.name, marks=[pytest.mark.cpu] * (page.name == "training.md"))
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES)
 def test_samples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, variables = page.read_text(), {"__name__": "sample"}

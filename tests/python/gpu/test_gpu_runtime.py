@@ -107,7 +107,7 @@ def test_arrays_on_different_devices_do_not_mix():
 
 
 def test_a_traced_block_cannot_copy_to_another_device():
-    block = mx.gluon.nn.HybridLambda(lambda _, x: x.copyto(mx.gpu(0)))
+    block = mx.gluon.nn.HybridLambda(lambda _, x: x.as_in_context(mx.gpu(0)))
     assert block(nd.ones(2, mx.cpu())).context == mx.gpu(0)
     block.hybridize()
     with pytest.raises(mx.TenureError, match=r"cannot copy from cpu\(0\) to gpu\(0\)"):
