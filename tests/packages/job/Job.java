@@ -90,7 +90,7 @@ public final class Job {
             for (int epoch = from; epoch < until; epoch++) {
                 Random.seed(epoch);
                 try (var batches = batches(epoch)) {
-                    module.fit(batches, null, epoch + 1, options.setBeginEpoch(epoch));
+                    module.fit(batches, epoch + 1, options.setBeginEpoch(epoch));
                 }
             }
             module.saveCheckpoint(path(name), until, true);

@@ -186,7 +186,9 @@ abstract class BaseModule extends ResourceOwner("a Module") {
   final def updateMetric(evalMetric: EvalMetric, batch: DataBatch): Unit = updateMetric(evalMetric, batch.label)
   final def score(evalData: DataIter, evalMetric: EvalMetric): EvalMetric = score(evalData, evalMetric, Int.MaxValue)
 
-  /** `evalData` may be null. */
+  final def fit(trainData: DataIter, numEpoch: Int, fitParams: FitParams): Unit =
+    fit(trainData, None, numEpoch, fitParams)
+
   final def fit(trainData: DataIter, evalData: DataIter, numEpoch: Int, fitParams: FitParams): Unit =
     fit(trainData, Option(evalData), numEpoch, fitParams)
 
