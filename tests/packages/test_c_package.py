@@ -110,8 +110,10 @@ def test_the_serving_examples_give_pythons_answers(language, prefix, tmp_path):
             "CGO_ENABLED": "1",
             "CC": os.environ.get("CC", "cc"),
         }
+        # Go caches what pkg-config said for a folder, and the prefix is new in every run.
+        source = shutil.copytree(ROOT / "examples/go", tmp_path / "source")
         for command in (["vet"], ["build", "-buildvcs=false", "-o", program]):
-            run("go", *command, cwd=ROOT / "examples/go", env=building)
+            run("go", *command, cwd=source, env=building)
     files = [
         ROOT / "tests/fixtures" / name for name in ("module-symbol.json", "module-0003.params")
     ]
