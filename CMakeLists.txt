@@ -38,7 +38,7 @@ target_compile_options(tenure_warnings INTERFACE -Wall -Wextra -Wshadow -Wno-mis
 # RPATH rather than RUNPATH: with the latter, loading us first breaks a later `import torch` in conda's Python.
 add_link_options(LINKER:--disable-new-dtags)
 if(TENURE_SANITIZE)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1")
   add_compile_options(-fsanitize=${TENURE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TENURE_SANITIZE})
   # GCC's manual warns that sanitizers make this warning fire falsely.
@@ -58,6 +58,10 @@ target_compile_options(tenure_common PRIVATE -fwrapv)
 tenure_layer(tenure_kernels kernels/cpu)
 target_compile_options(tenure_kernels PRIVATE -fwrapv -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>
                        "SHELL:-include \"${TENURE_DEPENDENCIES}/private/dnnl_names.h\"")
+if(TENURE_SANITIZE)
+  # Guarding the scope of each inlined vector would double the time to compile.
+  target_compile_options(tenure_kernels PRIVATE -fno-sanitize-address-use-after-scope)
+endif()
 set(wide_targets "HWY_AVX3|HWY_AVX2")
 if(TENURE_SANITIZE STREQUAL "thread")
   set(wide_targets 0)  # They would take most of the build, and share their work between threads in the same way.

@@ -41,6 +41,7 @@ def pytest_runtest_call(item):
         mx.memory.trim()  # A wait on the test device takes time in proportion to its memory.
     before = live()
     gc.disable()
+    gc.freeze()  # A search for garbage would otherwise go through all of pytest's objects.
     try:
         with default_device(item):
             result = yield
@@ -48,6 +49,7 @@ def pytest_runtest_call(item):
             assert arrays_in_garbage() == [], "the test left arrays in cyclic garbage"
             pytest.fail(f"the test left arrays behind: {before} became {live()}")
     finally:
+        gc.unfreeze()
         gc.enable()
     return result
 
