@@ -45,6 +45,14 @@ if(TENURE_SANITIZE)
   target_compile_options(tenure_warnings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()
 
+# Only sanitizer builds save time this way. The others go without, so that they notice a missing #include.
+function(tenure_precompile_standard_headers target)
+  if(TENURE_SANITIZE)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <cmath> <functional> <map> <memory>
+                              <mutex> <optional> <span> <sstream> <string> <thread> <unordered_map> <variant> <vector>)
+  endif()
+endfunction()
+
 # Object libraries, so that the operator families, which nothing refers to, are linked in.
 function(tenure_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
@@ -68,6 +76,7 @@ if(TENURE_SANITIZE STREQUAL "thread")
 endif()
 target_compile_definitions(tenure_kernels PRIVATE "HWY_DISABLED_TARGETS=~(${wide_targets}|HWY_SSE2|HWY_EMU128|HWY_SCALAR)")
 tenure_layer(tenure_core core)
+tenure_precompile_standard_headers(tenure_core)
 # The runtime and a GPU plug-in share C++ types, so each knows a digest of the headers that it was built with.
 file(GLOB shared_headers CONFIGURE_DEPENDS kernels/common/*.h kernels/common/elements.inc kernels/common/kernels.inc)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shared_headers})
@@ -81,6 +90,7 @@ set_source_files_properties(core/memory/devices.cc PROPERTIES COMPILE_DEFINITION
 set_source_files_properties(core/io/image.cc PROPERTIES COMPILE_OPTIONS
                             "-include;${TENURE_DEPENDENCIES}/private/jpeg_names.h")
 tenure_layer(tenure_capi capi/src)
+tenure_precompile_standard_headers(tenure_capi)
 target_include_directories(tenure_capi PUBLIC capi/include)
 set(TENURE_VERSION_DEFINITIONS TENURE_VERSION_MAJOR=${PROJECT_VERSION_MAJOR} TENURE_VERSION_MINOR=${PROJECT_VERSION_MINOR}
     TENURE_VERSION_PATCH=${PROJECT_VERSION_PATCH})

@@ -16,7 +16,8 @@ set(TENURE_BUNDLED_LIBRARIES ${TENURE_DEPENDENCIES}/private/libtenure_dnnl.so
     ${TENURE_DEPENDENCIES}/private/libtenure_jpeg.so)
 
 if(NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${TENURE_CONDA}/bin/ccache base_dir=${PROJECT_SOURCE_DIR} hash_dir=false)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${TENURE_CONDA}/bin/ccache base_dir=${PROJECT_SOURCE_DIR} hash_dir=false
+      sloppiness=pch_defines,time_macros)  # Without these, it caches nothing that uses a precompiled header.
 endif()
 
 add_library(tenure_third_party_headers INTERFACE)

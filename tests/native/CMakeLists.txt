@@ -4,6 +4,7 @@ add_executable(native_tests ${sources} $<TARGET_OBJECTS:mxpredict_objects> $<TAR
 target_include_directories(native_tests PRIVATE ${PROJECT_SOURCE_DIR}/bindings/cpp/include
                            ${PROJECT_SOURCE_DIR}/bindings/mxpredict/include)
 target_compile_options(native_tests PRIVATE -O0)
+tenure_precompile_standard_headers(native_tests)
 target_compile_definitions(native_tests PRIVATE "TENURE_TESTS_FOLDER=\"${PROJECT_SOURCE_DIR}/tests\"")
 target_link_libraries(native_tests PRIVATE tenure_capi tenure_core tenure_kernels tenure_common tenure_warnings tenure_third_party_headers
                       tenure_third_party ${TENURE_CONDA}/lib/libCatch2.a)
