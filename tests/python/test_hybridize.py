@@ -526,7 +526,7 @@ def see_thousands_of_image_sizes():
     stats = mx.memory.stats()
     assert stats.cached_plans <= 17
     assert stats.cached_bytes <= max(64 << 20, stats.peak_bytes * 3 // 2)
-    assert marks[-1] - marks[1] < 24 << 20
+    assert marks[-1] - marks[1] < 12 << 20, marks
     close(net(first), expected, 0)
 
 
@@ -534,8 +534,9 @@ def see_thousands_of_image_sizes():
 @pytest.mark.resident
 def test_thousands_of_image_sizes_level_off():
     # In a new process: here, the holes that other tests left in the heap would count as growth.
+    # So would those of a second arena, since either of two threads may compile a kernel.
     program = "import test_hybridize; test_hybridize.see_thousands_of_image_sizes()"
-    result = run_python(program, PYTHONPATH=str(Path(__file__).parent))
+    result = run_python(program, PYTHONPATH=str(Path(__file__).parent), MALLOC_ARENA_MAX="1")
     assert result.returncode == 0, result.stderr
 
 
