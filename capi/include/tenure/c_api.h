@@ -23,7 +23,7 @@
 
 #include <stdint.h>
 
-#define TN_ABI_VERSION 1
+#define TN_ABI_VERSION 2
 #define TN_MAX_RANK 32
 #define TN_API __attribute__((visibility("default")))
 
