@@ -55,7 +55,11 @@ void BufferPool::Lend(Buffer& buffer) {
   const int size_class = SizeClassOf(bytes);
   const int64_t capacity = CapacityOf(size_class);
   std::byte* data = nullptr;
-  if (auto& blocks = cache_[size_class]; !blocks.empty()) {
+  if (const cpu::GuardedEnd end = guarded_end(); end != cpu::GuardedEnd::kNone) {
+    data = cpu::AllocateGuarded(bytes, end);
+    if (data == nullptr) FailToAllocate(buffer, false);
+    buffer.is_guarded_ = true;
+  } else if (auto& blocks = cache_[size_class]; !blocks.empty()) {
     data = blocks.back().data;
     blocks.pop_back();
     stats_.cached_bytes -= capacity;
@@ -87,6 +91,7 @@ void BufferPool::TakeBack(Buffer& buffer) noexcept {
   if (buffer.next_ != nullptr) buffer.next_->previous_ = buffer.previous_;
   --stats_.live_buffers;
   stats_.live_bytes -= buffer.block_.bytes;
+  if (buffer.is_guarded_) return cpu::FreeGuarded(buffer.block_.data, buffer.block_.bytes);
 
   const int64_t allowance = CacheAllowance();
   bool cached = false;

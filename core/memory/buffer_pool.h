@@ -10,6 +10,7 @@
 #include "kernels/common/device.h"
 #include "kernels/common/function_ref.h"
 #include "kernels/common/threads.h"
+#include "kernels/cpu/guarded_memory.h"
 
 namespace tn {
 
@@ -56,6 +57,7 @@ class Buffer {
   const char* purpose_;
   std::unique_ptr<const Note> note_;
   std::array<std::atomic<int32_t>, static_cast<size_t>(Holder::kQueue)> claims_{};
+  bool is_guarded_ = false;
   Buffer* previous_ = nullptr;
   Buffer* next_ = nullptr;
 };
@@ -107,6 +109,9 @@ class BufferPool {
   bool has_limit() const { return has_limit_.load(std::memory_order_relaxed); }
   void SetCacheLimit(int64_t bytes);
   int64_t cache_limit();
+  // Only for the host's pool. New buffers then have guard pages, and bypass the cache.
+  void SetGuardedEnd(cpu::GuardedEnd end) { guarded_end_ = end; }
+  cpu::GuardedEnd guarded_end() const { return guarded_end_.load(std::memory_order_relaxed); }
 
   void ResetPeak();
   // Returns all cached memory to the system.
@@ -132,6 +137,7 @@ class BufferPool {
   PoolStats stats_;
   std::optional<int64_t> limit_;
   std::atomic<bool> has_limit_ = false;
+  std::atomic<cpu::GuardedEnd> guarded_end_ = cpu::GuardedEnd::kNone;
   int64_t cache_limit_ = 0;
   int64_t clock_ = 0;
   Buffer* newest_ = nullptr;

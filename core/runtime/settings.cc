@@ -12,6 +12,7 @@
 #include "core/graph/plan_cache.h"
 #include "core/memory/devices.h"
 #include "kernels/common/precision.h"
+#include "kernels/cpu/instruction_set.h"
 #include "kernels/cpu/primitive_cache.h"
 #include "kernels/cpu/thread_pool.h"
 
@@ -19,7 +20,26 @@ namespace tn {
 namespace {
 
 constexpr int64_t kMostThreads = 1024;
-constexpr std::array<std::string_view, 3> kEngineModes = {"auto", "async", "inline"};
+
+// The names of an enumeration's values, in their order.
+using Choices = std::array<std::string_view, 3>;
+constexpr Choices kEngineModes{"auto", "async", "inline"};
+constexpr Choices kPrecisions{"strict", "float32", "bfloat16"};
+constexpr Choices kInstructionSets{"auto", "avx2", "sse"};
+constexpr Choices kGuardedEnds{"none", "after", "before"};
+
+template <class Enum>
+Enum ParseChoice(const Choices& choices, std::string_view text) {
+  const auto* found = std::find(choices.begin(), choices.end(), text);
+  TN_REQUIRE(found != choices.end(), "expected ", choices[0], ", ", choices[1], " or ", choices[2], ", not '", text,
+             "'");
+  return static_cast<Enum>(found - choices.begin());
+}
+
+template <class Enum>
+std::string NameAmong(const Choices& choices, Enum value) {
+  return std::string(choices.at(static_cast<size_t>(value)));
+}
 
 int64_t ParseCount(std::string_view text, int64_t least, int64_t most = INT64_MAX) {
   const auto count = ParseInteger(text);
@@ -87,8 +107,6 @@ std::string GetExitReport() {
   return report.process == getpid() ? report.destination : "none";
 }
 
-constexpr std::array<std::string_view, 3> kPrecisions{"strict", "float32", "bfloat16"};
-
 // The ranks on a machine share its processors, unless the launcher has given each its own.
 int64_t ThreadsForThisRank() {
   return std::clamp<int64_t>(sysconf(_SC_NPROCESSORS_ONLN) / LocalRankCount(), 1, cpu::DefaultThreadCount());
@@ -105,12 +123,8 @@ struct Setting {
 
 constexpr Setting kSettings[] = {
     {"engine", "auto",
-     [](std::string_view text) {
-       const auto* mode = std::find(kEngineModes.begin(), kEngineModes.end(), text);
-       TN_REQUIRE(mode != kEngineModes.end(), "expected auto, async or inline, not '", text, "'");
-       Engine::Get().SetMode(static_cast<EngineMode>(mode - kEngineModes.begin()));
-     },
-     [] { return std::string(kEngineModes.at(static_cast<size_t>(Engine::Get().mode()))); }},
+     [](std::string_view text) { Engine::Get().SetMode(ParseChoice<EngineMode>(kEngineModes, text)); },
+     [] { return NameAmong(kEngineModes, Engine::Get().mode()); }},
     {"num_threads", "auto",
      [](std::string_view text) {
        const auto count = static_cast<int>(text == "auto" ? ThreadsForThisRank() : ParseCount(text, 1, kMostThreads));
@@ -119,11 +133,19 @@ constexpr Setting kSettings[] = {
      [] { return Text({cpu::ThreadCount()}); }},
     {"precision", "float32",
      [](std::string_view text) {
-       const auto* found = std::find(kPrecisions.begin(), kPrecisions.end(), text);
-       TN_REQUIRE(found != kPrecisions.end(), "expected strict, float32 or bfloat16, not '", text, "'");
-       Engine::Get().WhileIdle([&] { precision = static_cast<Precision>(found - kPrecisions.begin()); });
+       const auto chosen = ParseChoice<Precision>(kPrecisions, text);
+       Engine::Get().WhileIdle([chosen] { precision = chosen; });
      },
-     [] { return std::string(kPrecisions.at(static_cast<size_t>(precision.load()))); }},
+     [] { return NameAmong(kPrecisions, precision.load()); }},
+    {"instruction_set", "auto",
+     [](std::string_view text) {
+       const auto limit = ParseChoice<cpu::InstructionSet>(kInstructionSets, text);
+       Engine::Get().WhileIdle([limit] { cpu::LimitInstructionSet(limit); });
+     },
+     [] { return NameAmong(kInstructionSets, cpu::InstructionSetLimit()); }},
+    {"guard_pages", "none",
+     [](std::string_view text) { HostPool().SetGuardedEnd(ParseChoice<cpu::GuardedEnd>(kGuardedEnds, text)); },
+     [] { return NameAmong(kGuardedEnds, HostPool().guarded_end()); }},
     {"memory_limit", "none",
      [](std::string_view text) { SetMemoryLimit(text == "none" ? std::nullopt : std::optional(ParseBytes(text))); },
      [] {
