@@ -87,8 +87,8 @@ foreach(header ${shared_headers})
 endforeach()
 set(TENURE_SHARED_SOURCES "TENURE_SHARED_SOURCES=\"${digest}\"")
 set_source_files_properties(core/memory/devices.cc PROPERTIES COMPILE_DEFINITIONS ${TENURE_SHARED_SOURCES})
-set_source_files_properties(core/io/image.cc PROPERTIES COMPILE_OPTIONS
-                            "-include;${TENURE_DEPENDENCIES}/private/jpeg_names.h")
+set_source_files_properties(core/io/pictures/jpeg.cc core/io/pictures/tiff.cc core/io/pictures/webp.cc PROPERTIES
+                            COMPILE_OPTIONS "-include;${TENURE_DEPENDENCIES}/private/picture_names.h")
 tenure_layer(tenure_capi capi/src)
 tenure_precompile_standard_headers(tenure_capi)
 target_include_directories(tenure_capi PUBLIC capi/include)

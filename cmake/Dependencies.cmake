@@ -11,9 +11,7 @@ if(failed)
 endif()
 
 set(TENURE_CONDA ${TENURE_DEPENDENCIES}/conda)
-set(TENURE_BUNDLED_LIBRARIES ${TENURE_DEPENDENCIES}/private/libtenure_dnnl.so
-    ${TENURE_DEPENDENCIES}/private/libtenure_hwy.so ${TENURE_DEPENDENCIES}/private/libtenure_cxx.so
-    ${TENURE_DEPENDENCIES}/private/libtenure_jpeg.so)
+file(GLOB TENURE_BUNDLED_LIBRARIES ${TENURE_DEPENDENCIES}/private/libtenure_*.so)
 
 if(NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${TENURE_CONDA}/bin/ccache base_dir=${PROJECT_SOURCE_DIR} hash_dir=false

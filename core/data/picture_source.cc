@@ -4,6 +4,7 @@
 #include "core/io/array_list.h"
 #include "core/io/input.h"
 #include "kernels/cpu/convert.h"
+#include "kernels/cpu/resample.h"
 
 namespace tn {
 namespace {
@@ -20,7 +21,8 @@ class PictureSource final : public Source {
     for (const int64_t size : {attrs_.Int("resize"), attrs_.Int("pad"), data_shape[1], data_shape[2]})
       TN_REQUIRE(size <= kLongestSide, "a size of ", size, " pixels is too large");
     TN_REQUIRE(attrs_.Int("pad") >= 0, "pad cannot be negative");
-    TN_REQUIRE(attrs_.Int("inter_method") == 1, "only inter_method 1, bilinear, is supported");
+    TN_REQUIRE(attrs_.Int("inter_method") >= 0 && attrs_.Int("inter_method") < std::ssize(kMethods),
+               "inter_method must be from 0 to 4, not ", attrs_.Int("inter_method"));
     if (attrs_.Int("label_width") != 1) label_shape = {attrs_.Int("label_width")};
     TN_REQUIRE(attrs_.Int("label_width") > 0 && attrs_.Int("label_width") <= INT32_MAX, "label_width must be positive");
     count = files_->count();
@@ -45,8 +47,17 @@ class PictureSource final : public Source {
   }
 
  private:
+  static constexpr std::array kMethods = {"nearest", "linear", "cubic", "area", "lanczos"};
   static constexpr std::array kMeans = {"mean_r", "mean_g", "mean_b"};
   static constexpr std::array kDeviations = {"std_r", "std_g", "std_b"};
+
+  Image Resize(const Image& image, int64_t height, int64_t width) const {
+    Image result = BlankImage(height, width, image.channels);
+    cpu::ByteResizer(kMethods.at(attrs_.Int("inter_method")), {image.height, image.width}, {height, width},
+                     image.channels)
+        .Resize(image.values.data(), result.values.data(), 0, height);
+    return result;
+  }
 
   // The picture, large enough to cut a sample from once it is padded.
   Image Decode(int64_t index, std::vector<float>& labels) const {

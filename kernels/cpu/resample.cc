@@ -1,20 +1,14 @@
+#include "kernels/cpu/resample.h"
+
 #include <cmath>
 #include <numbers>
 #include <vector>
 
-#include "kernels/cpu/call.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/thread_pool.h"
 
 namespace tn::cpu {
 namespace {
-
-// One term of the weighted sum that makes an element of the result.
-struct Tap {
-  int64_t to;
-  int64_t from;
-  double weight;
-};
 
 // Keys's cubic, with the parameter -0.75.
 double Cubic(double x) { return x <= 1 ? (1.25 * x - 2.25) * x * x + 1 : -0.75 * (((x - 5) * x + 8) * x - 4); }
@@ -24,10 +18,26 @@ double Lanczos(double x) {
   return x < 1e-9 ? 1 : std::sin(angle) * std::sin(angle / 4) / (angle * angle);
 }
 
-// Each element's weights sum to 1. Beyond the ends, the edge repeats.
+// As OpenCV rounds it, which decides the side on which a position at the very border of two pixels falls.
+double Step(int64_t from, int64_t to) { return 1 / (static_cast<double>(to) / static_cast<double>(from)); }
+
+int64_t FirstCovered(int64_t index, int64_t from, int64_t to) {
+  return static_cast<int64_t>(static_cast<double>(index) * Step(from, to));
+}
+
+}  // namespace
+
+double PositionBetweenPair(std::string_view method, int64_t index, int64_t from, int64_t to) {
+  if (method != "area_pairs") return (static_cast<double>(index) + 0.5) * Step(from, to) - 0.5;
+  // The second pixel's weight is the part of the new one that lies beyond the first.
+  const int64_t first = FirstCovered(index, from, to);
+  const double growth = static_cast<double>(to) / static_cast<double>(from);
+  const auto beyond = static_cast<float>(static_cast<double>(index + 1) - static_cast<double>(first + 1) * growth);
+  return static_cast<double>(first) + (beyond > 0 ? beyond - std::floor(beyond) : 0);
+}
+
 std::vector<Tap> Taps(std::string_view method, int64_t from, int64_t to) {
   std::vector<Tap> taps;
-  const double scale = static_cast<double>(from) / static_cast<double>(to);
   for (int64_t index = 0; index < to; ++index) {
     const size_t start = taps.size();
     const auto position = static_cast<double>(index);
@@ -35,7 +45,7 @@ std::vector<Tap> Taps(std::string_view method, int64_t from, int64_t to) {
       if (weight != 0) taps.push_back({index, std::clamp<int64_t>(source, 0, from - 1), weight});
     };
     if (method == "nearest") {
-      add(index * from / to, 1);
+      add(FirstCovered(index, from, to), 1);
     } else if (method == "adaptive" || method == "area") {
       for (int64_t source = index * from / to; source < CeilDiv((index + 1) * from, to); ++source) {
         const int64_t overlap = std::min((source + 1) * to, (index + 1) * from) - std::max(source * to, index * from);
@@ -44,7 +54,7 @@ std::vector<Tap> Taps(std::string_view method, int64_t from, int64_t to) {
     } else {
       const double centre = method == "corners" ? position * static_cast<double>(from - 1) /
                                                       static_cast<double>(std::max<int64_t>(to - 1, 1))
-                                                : (position + 0.5) * scale - 0.5;
+                                                : PositionBetweenPair(method, index, from, to);
       const int reach = method == "lanczos" ? 4 : (method == "cubic" ? 2 : 1);
       const auto below = static_cast<int64_t>(std::floor(centre));
       for (int64_t source = below - reach + 1; source <= below + reach; ++source) {
@@ -59,9 +69,8 @@ std::vector<Tap> Taps(std::string_view method, int64_t from, int64_t to) {
   return taps;
 }
 
-}  // namespace
-
 void Resample(Call& call) {
+  if (call.output(0).dtype == DType::kUint8) return ResampleBytes(call);
   const Shape& shape = call.input(0).shape;
   const AxisSplit axis(shape, ResolveAxis(call.attrs().Int("axis"), shape.rank()));
   const int64_t size = call.attrs().Int("size");

@@ -26,7 +26,8 @@ ENVIRONMENT = {**os.environ, "MXNET_MKLDNN_ENABLED": "0", "MXNET_STORAGE_FALLBAC
 NOT_COMPARED = """_select _overwrite _gelu _layer_norm _euclidean_norm _fold_batch_norm _reshape
     _broadcast _batch_norm _scatter_set _softrelu _leaky_relu _elu _prelu _dropout_mask _init_xavier
     _shuffle Dropout _arctan2 _digamma _running_sum _order _search_sorted _take_along _ctc _solve
-    _recurrence _resample _surviving_boxes _region_maxima _linspace _contrib_BatchNormWithReLU"""
+    _recurrence _resample _resample_bytes _surviving_boxes _region_maxima _linspace
+    _contrib_BatchNormWithReLU"""
 NOT_COMPARED_PARTS = re.compile(
     "_gradient$|^_(fused|multi|sample|draw|random(?!_pdf)|image_random)_"
 )
@@ -143,7 +144,7 @@ def test_components_agree(program, tmp_path):
 def test_pictures_and_records_agree(tmp_path):
     run("mxnet", "pictures", tmp_path)
     actual, expected = (run(module, "pictures", tmp_path) for module in ("tenure", "mxnet"))
-    # OpenCV interpolates in fixed point.
+    # MXNet's OpenCV rounds the weights of a bicubic interpolation.
     assert_same(actual, expected, 1)
 
 
@@ -247,6 +248,6 @@ def test_readers_agree(tmp_path):
     records = [record(label, each.read_bytes()) for label, each in enumerate(photographs)]
     (tmp_path / "pictures.rec").write_bytes(b"".join(records))
     actual, expected = (run(module, "readers", tmp_path) for module in ("tenure", "mxnet"))
-    # OpenCV interpolates in fixed point.
+    # MXNet's OpenCV rounds the weights of a bicubic interpolation.
     assert np.abs(actual.pop("resized data") - expected.pop("resized data")).max() <= 1
     assert_same(actual, expected)

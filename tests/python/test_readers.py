@@ -282,7 +282,7 @@ def test_a_bad_record_names_its_file_and_number(pictures, tmp_path):
     _, read = pictures
     whole = (tmp_path / "rec").read_bytes()
     for tail, message in [
-        (record(0, b"GIF89a"), "record 3: the picture is neither JPEG nor PNG"),
+        (record(0, b"GIF89a"), "record 3: the picture is not JPEG, PNG, BMP, TIFF or WebP"),
         (record(0, b"\xff\xd8\xff"), "record 3: .*(JPEG|picture)"),
         (record(0, png(np.zeros((4, 4, 3), "uint8"))[:-20]), "record 3: bad PNG"),
         (record(0, b"")[:-4], "truncated"),

@@ -22,7 +22,7 @@ FIRST_COUNTS = first_attribute_counts(LISTED_OPERATORS)
 INTERNAL = re.compile(
     "_(fused_.*|(?!take).*_gradient|(fold_)?batch_norm|layer_norm|ctc|digamma|dropout_mask|elu|gelu|prelu"
     "|leaky_relu|softrelu|euclidean_norm|overwrite|recurrence|recurrent_pass|region_maxima|resample"
-    "|running_sum|search_sorted|surviving_boxes)"
+    "|resample_bytes|running_sum|search_sorted|surviving_boxes)"
 )
 
 

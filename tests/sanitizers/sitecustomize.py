@@ -7,7 +7,7 @@ import sys
 import tracemalloc
 
 # They never free what they set up when imported. None of them imports Tenure.
-UNWATCHED = {"numpy", "safetensors", "scipy", "sklearn"}
+UNWATCHED = {"numpy", "PIL", "safetensors", "scipy", "sklearn", "tifffile"}
 process, plain_import, importing = ctypes.CDLL(None), builtins.__import__, []
 
 

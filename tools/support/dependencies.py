@@ -25,8 +25,15 @@ PACKAGES = [
     "dlpack ==1.3",
     "rapidjson ==1.1.0.post20250205",
     "zlib ==1.3.2",
+    "xxhash ==0.8.3",
     "libjpeg-turbo ==3.2.0",
     "libpng ==1.6.59",
+    "libtiff ==4.7.2",
+    "libwebp-base ==1.6.0",
+    "libdeflate ==1.25",
+    "liblzma ==5.8.3",
+    "zstd ==1.5.7",
+    "lerc ==4.2.0",
     "catch2 ==3.8.0",
     "swig ==4.5.1",
     "patchelf ==0.19.2",
@@ -39,9 +46,30 @@ BUNDLED = [
     "dlpack",
     "rapidjson",
     "zlib",
+    "xxhash",
     "libjpeg-turbo",
     "libpng",
+    "libtiff",
+    "libwebp-base",
+    "libdeflate",
+    "liblzma",
+    "zstd",
+    "lerc",
 ]
+# The picture libraries that conda-forge has only in shared form, with all that they need. Each
+# soname has the name of its private copy.
+PICTURE_LIBRARIES = {
+    "libjpeg.so.8": "libtenure_jpeg.so",
+    "libtiff.so.6": "libtenure_tiff.so",
+    "libwebp.so.7": "libtenure_webp.so",
+    "libwebpdemux.so.2": "libtenure_webpdemux.so",
+    "libsharpyuv.so.0": "libtenure_sharpyuv.so",
+    "libdeflate.so.0": "libtenure_deflate.so",
+    "libLerc.so.4": "libtenure_lerc.so",
+    "liblzma.so.5": "libtenure_lzma.so",
+    "libz.so.1": "libtenure_z.so",
+    "libzstd.so.1": "libtenure_zstd.so",
+}
 CONDA_CLIENTS = ["micromamba", "mamba", "conda"]
 
 # The one symbol that conda-forge's oneDNN needs and libstdc++ 12 lacks.
@@ -118,29 +146,53 @@ def private_copy(prefix: Path, library: str, target: Path) -> None:
     run(prefix / "bin/patchelf", "--set-soname", target.name, target)
 
 
-def rename_symbols(prefix: Path, library: Path, part: str, header: Path) -> None:
-    """Renames the exported symbols that contain `part`, so that they bind to no other copy.
+def exported_symbols(library: Path) -> list[str]:
+    """Without the names of versions, and the start-up code that any library may export."""
+    rows = [line.split() for line in run("nm", "-D", "--defined-only", library).splitlines()]
+    names = (name.partition("@")[0] for _, kind, name in rows if kind != "A")
+    return [name for name in names if name not in ("_init", "_fini")]
 
-    Code that calls the library is compiled with `header`.
+
+def rename_symbols(
+    prefix: Path, libraries: list[Path], names: list[str], called: tuple[str, ...], header: Path
+) -> None:
+    """Renames symbols where the libraries define or use them, so that they bind to no other copy.
+
+    Code that calls those whose names begin with one of `called` is compiled with `header`.
     """
-    lines = run("nm", "-D", "--defined-only", library).splitlines()
-    exported = [line.split()[-1].partition("@")[0] for line in lines]
-    renamed = {name: f"tenure_{name}" for name in exported if part in name}
+    renamed = {name: f"tenure_{name}" for name in names}
     table = header.with_suffix(".txt")
     table.write_text("".join(f"{a} {b}\n" for a, b in renamed.items()))
-    run(prefix / "bin/patchelf", "--rename-dynamic-symbols", table, library)
+    for library in libraries:
+        run(prefix / "bin/patchelf", "--rename-dynamic-symbols", table, library)
     header.write_text(
         "".join(
-            f"#pragma redefine_extname {a} {b}\n" for a, b in renamed.items() if a.startswith(part)
+            f"#pragma redefine_extname {a} {b}\n"
+            for a, b in renamed.items()
+            if a.startswith(called)
         )
     )
+
+
+def bundle_picture_libraries(prefix: Path, folder: Path) -> None:
+    """Makes copies that need only each other and the system's C and C++ libraries."""
+    libraries = [folder / name for name in PICTURE_LIBRARIES.values()]
+    replacements = [
+        word for pair in PICTURE_LIBRARIES.items() for word in ("--replace-needed", *pair)
+    ]
+    for soname, library in zip(PICTURE_LIBRARIES, libraries, strict=True):
+        private_copy(prefix, soname, library)
+        run(prefix / "bin/patchelf", *replacements, library)
+    names = [name for library in libraries for name in exported_symbols(library)]
+    rename_symbols(prefix, libraries, names, ("jpeg_", "TIFF", "WebP"), folder / "picture_names.h")
 
 
 def bundle_onednn(prefix: Path, folder: Path) -> None:
     """Makes a oneDNN that runs on the system's libstdc++ and binds to no other copy of itself."""
     patchelf, library = prefix / "bin/patchelf", folder / "libtenure_dnnl.so"
     private_copy(prefix, "libdnnl.so.3", library)
-    rename_symbols(prefix, library, "dnnl", folder / "dnnl_names.h")
+    names = [name for name in exported_symbols(library) if "dnnl" in name]
+    rename_symbols(prefix, [library], names, ("dnnl",), folder / "dnnl_names.h")
 
     # The shim stands in for libstdc++, so it must declare each version that oneDNN asks for.
     versions = set(re.findall(r"Name: ((?:GLIBCXX|CXXABI)\S+)", run("readelf", "-V", library)))
@@ -186,8 +238,7 @@ def provide(folder: Path) -> None:
     install_packages(prefix, PACKAGES)
     bundle_onednn(prefix, private)
     private_copy(prefix, "libhwy.so.1", private / "libtenure_hwy.so")
-    private_copy(prefix, "libturbojpeg.so.0", private / "libtenure_jpeg.so")
-    rename_symbols(prefix, private / "libtenure_jpeg.so", "tj", private / "jpeg_names.h")
+    bundle_picture_libraries(prefix, private)
     collect_licenses(prefix, private / "licenses")
     stamp.write_text(fingerprint)
 

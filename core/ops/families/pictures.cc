@@ -15,9 +15,11 @@ int Rows(C c) {
   return c.shape(0).rank() - 3;
 }
 
+// In a floating type that holds each value of the input.
 Value Real(C c) {
   Rows(c);
-  return CastTo(c.input(0), c.dtype(0) == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32);
+  const bool fits_float32 = c.dtype(0) == DType::kFloat32 || SizeOf(c.dtype(0)) < 4;
+  return CastTo(c.input(0), fits_float32 ? DType::kFloat32 : DType::kFloat64);
 }
 
 Value Colours(C c) {
@@ -27,7 +29,9 @@ Value Colours(C c) {
 
 // Back in the input's type. Bytes saturate.
 Values Stored(C c, Value x) {
-  return {c.Narrow(c.dtype(0) == DType::kUint8 ? Apply("clip", {x}, {{"a_min", 0}, {"a_max", 255}}) : x)};
+  if (c.dtype(0) != DType::kUint8 && c.dtype(0) != DType::kInt8) return {c.Narrow(x)};
+  const int least = c.dtype(0) == DType::kUint8 ? 0 : INT8_MIN;
+  return {c.Narrow(Apply("clip", {x}, {{"a_min", least}, {"a_max", least + UINT8_MAX}}))};
 }
 
 Value Vector(Value like, std::span<const double> values) {
@@ -56,13 +60,17 @@ Values Resize(C c) {
   TN_REQUIRE(method >= 0 && method < std::ssize(kMethods), "interp must be from 0 to 4, not ", method);
   const Shape old = c.shape(0).Range(Rows(c), Rows(c) + 2);
   TN_REQUIRE(old.elements() > 0, "an empty picture cannot be resized");
+  Ints sides{size.back(), size[0]};
+  for (int side = 0; size.size() == 1 && c.attrs().Bool("keep_ratio") && side < 2; ++side)
+    sides[side] = CheckedMultiply(old[side], size[0]) / std::min(old[0], old[1]);
+  const char* name = kMethods[method];
+  if (c.dtype(0) == DType::kUint8)
+    return {Apply("_resample_bytes", {c.input(0)}, {{"height", sides[0]}, {"width", sides[1]}, {"method", name}})};
+  // As in OpenCV, whole areas are averaged only if neither side grows.
+  if (std::string_view(name) == "area" && (sides[0] > old[0] || sides[1] > old[1])) name = "area_pairs";
   Value x = Real(c);
-  for (int side = 0; side < 2; ++side) {
-    int64_t length = side == 0 ? size.back() : size[0];
-    if (size.size() == 1 && c.attrs().Bool("keep_ratio"))
-      length = CheckedMultiply(old[side], length) / std::min(old[0], old[1]);
-    x = Apply("_resample", {x}, {{"axis", Rows(c) + side}, {"size", length}, {"method", kMethods[method]}});
-  }
+  for (int side = 0; side < 2; ++side)
+    x = Apply("_resample", {x}, {{"axis", Rows(c) + side}, {"size", sides[side]}, {"method", name}});
   return Stored(c, IsFloating(c.dtype(0)) ? x : Apply("round", {x}));
 }
 

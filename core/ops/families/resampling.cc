@@ -74,12 +74,14 @@ Values UpSample(C c) {
 void DefineResizing(AddOp add) {
   add({.name = "_resample",
        .doc = "Changes the size of one axis, by weighted sums of neighbours.",
-       .attrs = {{"axis", kInt, nullptr, "The axis."},
-                 {"size", kInt, nullptr, "Its new size."},
-                 {"method", kChoice, nullptr,
-                  "corners is linear with the first and last pixels aligned; adaptive averages whole pixels.",
-                  "nearest|linear|cubic|area|lanczos|corners|adaptive"},
-                 {"transposed", kBool, "False", "Apply the transpose of the change from size to the present size."}},
+       .attrs =
+           {{"axis", kInt, nullptr, "The axis."},
+            {"size", kInt, nullptr, "Its new size."},
+            {"method", kChoice, nullptr,
+             "corners is linear with the first and last pixels aligned; adaptive averages whole pixels; area_pairs "
+             "is area from two neighbours at most.",
+             "nearest|linear|cubic|area|lanczos|corners|adaptive|area_pairs"},
+            {"transposed", kBool, "False", "Apply the transpose of the change from size to the present size."}},
        .infer = [](const InferContext& c) -> Specs {
          TN_REQUIRE(c.attrs().Int("size") > 0 && c.shape(0)[c.Axis()] > 0, "the old and the new size must be positive");
          return {{c.shape(0).With(c.Axis(), c.attrs().Int("size")), c.FloatType(0)}};
@@ -91,6 +93,23 @@ void DefineResizing(AddOp add) {
                                {{"size", g.shape(0)[g.Axis()]}, {"transposed", !g.attrs().Bool("transposed")}});
            },
        .samples = "(2,5,2) axis=1 size=3 method=linear; (2,3) axis=1 size=7 method=corners"});
+  add({.name = "_resample_bytes",
+       .doc = "Resizes a picture, (height, width, channels), or a batch of them, as uint8 and with OpenCV's rounding.",
+       .attrs = {{"height", kInt, nullptr, "The new height."},
+                 {"width", kInt, nullptr, "The new width."},
+                 {"method", kChoice, nullptr, "The interpolation.", "nearest|linear|cubic|area|lanczos"}},
+       .infer = [](const InferContext& c) -> Specs {
+         const Shape& shape = c.shape(0);
+         const int rows = shape.rank() - 3;
+         TN_REQUIRE(rows >= 0, "expected a picture or a batch of them, not shape ", shape);
+         TN_REQUIRE(std::min({c.attrs().Int("height"), c.attrs().Int("width"), shape[rows], shape[rows + 1]}) > 0,
+                    "the old and the new size must be positive");
+         return {{shape.With(rows, c.attrs().Int("height")).With(rows + 1, c.attrs().Int("width")), DType::kUint8}};
+       },
+       .kernel = Kernel::kResample,
+       .gradient = ZeroGradient,
+       .graph = {.output_type = Always<DType::kUint8>},
+       .samples = "(2,5,4,3):<256 height=3 width=7 method=nearest"});
   add({.name = "_contrib_AdaptiveAvgPooling2D",
        .doc = "Averages over windows that are chosen to give a size.",
        .attrs = {{"output_size", kInts, "()", "The height and width, or one number for both; by default 1."}},

@@ -20,7 +20,7 @@ _CUBIC, _AREA = 2, 3
 
 
 def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: NDArray | None = None) -> NDArray:
-    """Decodes JPEG or PNG into bytes: with `flag` in colour, and otherwise grey."""
+    """Decodes JPEG, PNG, BMP, TIFF or WebP into bytes: with `flag` in colour, or else grey."""
     picture = _native.image_decode(
         buf.asnumpy() if isinstance(buf, NDArray) else buf, 3 if flag else 1
     )

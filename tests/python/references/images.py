@@ -64,6 +64,11 @@ def resize(x, size, keep_ratio=False, interp=1):
     return resized(x, sizes, ["nearest", "linear", "cubic", "area", "lanczos"][interp], x.ndim - 3)
 
 
+@reference("_resample_bytes")
+def resize_bytes(x, height, width, method):
+    return resized(x, (height, width), method, x.ndim - 3).astype("uint8")
+
+
 @reference("UpSampling")
 def upsample(x, *others, scale, sample_type, **_):
     if sample_type == "bilinear":
