@@ -70,6 +70,8 @@ if(TENURE_SANITIZE)
   # Guarding the scope of each inlined vector would double the time to compile.
   target_compile_options(tenure_kernels PRIVATE -fno-sanitize-address-use-after-scope)
 endif()
+# See kernels/cpu/openblas_memory.cc.
+target_link_options(tenure_kernels INTERFACE LINKER:--wrap=blas_memory_alloc LINKER:--wrap=blas_memory_free)
 set(wide_targets "HWY_AVX3|HWY_AVX2")
 if(TENURE_SANITIZE STREQUAL "thread")
   set(wide_targets 0)  # They would take most of the build, and share their work between threads in the same way.

@@ -219,7 +219,7 @@ void Backward(Call& call) {
       [](std::array<double, 2>& total, double /*before*/, double first, double second, double /*size*/) {
         total = {total[0] + first, total[1] + second};
       });
-  const double share = UsesBatchStatistics(call) ? 1 / channels.size() : 0;
+  const double share = 1 / channels.size();
   const double epsilon = call.attrs().Float("eps");
   for (int64_t c = 0; c < channels.count(); ++c) {
     const double inverse_deviation = 1 / std::sqrt(variance[c] + epsilon);
@@ -229,6 +229,8 @@ void Backward(Call& call) {
     offset[c] = static_cast<T>(share * totals[c][0]);
     slope[c] = static_cast<T>(share * totals[c][1] * inverse_deviation * inverse_deviation);
   }
+  if (!UsesBatchStatistics(call))
+    return channels.ForEachPlace([=](Place p) TN_INLINED { p.Set(dx, p.Channel(scale) * p.Element(dy)); });
   channels.ForEachPlace([=](Place p) TN_INLINED {
     const V through_statistics = p.Channel(offset) + p.Channel(slope) * (p.Element(x) - p.Channel(mean));
     p.Set(dx, p.Channel(scale) * (p.Element(dy) - through_statistics));

@@ -19,8 +19,11 @@ struct ConvolutionShape {
         result(result_shape),
         epilogue(Epilogue::Of(attrs)) {}
 
-  // oneDNN rejects empty arrays, which the float64 path handles for all types.
-  bool Suits(DType dtype) const { return dtype != DType::kFloat64 && data.elements() > 0 && result.elements() > 0; }
+  // Only the float64 path takes empty arrays, so it does that for all types.
+  bool NeedsFloat64(DType dtype) const {
+    return dtype == DType::kFloat64 || data.elements() == 0 || result.elements() == 0;
+  }
+  bool is_strided() const { return window.stride != Ints::Filled(window.rank(), 1); }
 
   Window window;
   int64_t groups;
@@ -30,30 +33,38 @@ struct ConvolutionShape {
   Epilogue epilogue;
 };
 
-inline const float* ReadImages(Call& call, int index) {
-  return call.Read<float>(index, Layout::ChannelsLast(call.input(index).shape));
-}
+// The arrays of the forward pass or the data's gradient. Images are channels-last, and `bias` and `other` may be null.
+struct ConvolutionArrays {
+  const float* from;
+  const float* weight;
+  const float* bias;
+  const float* other;
+  float* to;
+};
 
-inline const float* ReadOther(Call& call, const ConvolutionShape& shape) {
-  return shape.epilogue.reads_other() ? ReadImages(call, call.input_count() - 1) : nullptr;
-}
+struct WeightGradientArrays {
+  const float* gradient;
+  const float* data;
+  float* result;
+};
 
-inline float* WriteImages(Call& call) { return call.Write<float>(0, Layout::ChannelsLast(call.output(0).shape)); }
+// These take any shape.
+void ConvolveByTaps(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays);
+void DataGradientByTaps(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays);
+void WeightGradientByTaps(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays);
 
-void ConvolveDirect(Call& call, const ConvolutionShape& shape);
-void DataGradientDirect(Call& call, const ConvolutionShape& shape);
-void WeightGradientDirect(Call& call, const ConvolutionShape& shape);
+// These return false where oneDNN has no kernel that is both fast and right.
+bool TryConvolveOneDnn(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays);
+bool TryDataGradientOneDnn(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays);
+bool TryWeightGradientOneDnn(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays);
 
-void ConvolveByTaps(Call& call, const ConvolutionShape& shape);
-void DataGradientByTaps(Call& call, const ConvolutionShape& shape);
-void WeightGradientByTaps(Call& call, const ConvolutionShape& shape);
-
-// Whether it is allowed, possible and faster.
-bool SuitsWinograd(const ConvolutionShape& shape);
-void ConvolveWinograd(Call& call, const ConvolutionShape& shape);
-void DataGradientWinograd(Call& call, const ConvolutionShape& shape);
-void WeightGradientWinograd(Call& call, const ConvolutionShape& shape, const float* gradient, const float* data,
-                            float* result);
+// Whether Winograd's algorithm is allowed, possible and faster.
+bool PrefersWinograd(const ConvolutionShape& shape);
+// Its transforms spread one NaN or infinity over a whole tile, and can overflow where direct sums do not. So these
+// return false if any sum is not finite, and the result must then be computed directly.
+bool TryConvolveWinograd(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays);
+bool TryDataGradientWinograd(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays);
+bool TryWeightGradientWinograd(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays);
 
 // float32, without groups.
 void ConvolveThin(Call& call, const ConvolutionShape& shape);

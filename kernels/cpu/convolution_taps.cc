@@ -1,8 +1,7 @@
 // Convolutions as one small product for each kernel position and row of pixels. This takes any window and needs no
-// unfolded copy. It serves where oneDNN has only its reference loops, which are hundreds of times slower.
+// unfolded copy. It serves where oneDNN has a faulty kernel, or only reference loops that are far slower.
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/gemm.h"
-#include "kernels/cpu/kernels.h"
 #include "kernels/cpu/strided.h"
 #include "kernels/cpu/thread_pool.h"
 
@@ -113,22 +112,21 @@ float* RoomForRightSide(Call& call, int64_t count) {
   return room;
 }
 
-const float* PackWeight(Call& call, const Problem& p, bool by_channel) {
+const float* PackWeight(Call& call, const Problem& p, const float* weight, bool by_channel) {
   float* packed = RoomForRightSide(call, p.taps * p.tap_size());
   const Shape shape = p.weight_shape();
-  StridedCopy(shape, sizeof(float), call.Read<float>(1), shape.Strides(), packed, p.PackedStrides(by_channel));
+  StridedCopy(shape, sizeof(float), weight, shape.Strides(), packed, p.PackedStrides(by_channel));
   return packed;
 }
 
 }  // namespace
 
-void ConvolveByTaps(Call& call, const ConvolutionShape& shape) {
+void ConvolveByTaps(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays) {
   const Problem p(shape);
-  const float* data = ReadImages(call, 0);
-  const float* weights = PackWeight(call, p, true);
-  const float* bias = call.input_count() > 2 ? call.Read<float>(2) : nullptr;
-  const float* other = ReadOther(call, shape);
-  float* result = WriteImages(call);
+  const float* data = arrays.from;
+  const float* weights = PackWeight(call, p, arrays.weight, true);
+  const float* bias = arrays.bias;
+  float* result = arrays.to;
   const int64_t width = p.window.output[2];
   const int64_t filters = p.result.channels;
   ParallelFor(p.RowsOf(p.window.output), width * filters * p.taps, [&](int64_t begin, int64_t end) {
@@ -141,16 +139,15 @@ void ConvolveByTaps(Call& call, const ConvolutionShape& shape) {
                     p.result, result + run.result_pixel * filters);
     });
   });
-  FinishAll(shape.epilogue, shape.result.elements(), result, other);
+  FinishAll(shape.epilogue, shape.result.elements(), result, arrays.other);
 }
 
 // Each thread owns some rows of the data, and passes over the runs that end in others.
-void DataGradientByTaps(Call& call, const ConvolutionShape& shape) {
+void DataGradientByTaps(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays) {
   const Problem p(shape);
-  const float* gradient = ReadImages(call, 0);
-  const float* weights = PackWeight(call, p, false);
-  const float* other = ReadOther(call, shape);
-  float* result = WriteImages(call);
+  const float* gradient = arrays.from;
+  const float* weights = PackWeight(call, p, arrays.weight, false);
+  float* result = arrays.to;
   const Ints& in = p.window.input;
   const int64_t rows_of_result = p.window.output[0] * p.window.output[1];
   const int64_t channels = p.data.channels;
@@ -164,26 +161,22 @@ void DataGradientByTaps(Call& call, const ConvolutionShape& shape) {
                     weights + run.tap * p.tap_size(), p.data, result + run.data_pixel * channels);
     });
   });
-  FinishAll(shape.epilogue, shape.data.elements(), result, other);
+  FinishAll(shape.epilogue, shape.data.elements(), result, arrays.other);
 }
 
 // Each thread has sums of its own, over some rows of the result.
-void WeightGradientByTaps(Call& call, const ConvolutionShape& shape) {
+void WeightGradientByTaps(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays) {
   const Problem p(shape);
-  const float* gradient = ReadImages(call, 0);
   float* data = RoomForRightSide(call, shape.data.elements());
-  std::copy_n(ReadImages(call, 1), shape.data.elements(), data);
+  std::copy_n(arrays.data, shape.data.elements(), data);
   const Span rows{0, p.RowsOf(p.window.output)};
   const int64_t jobs = std::min<int64_t>(ThreadCount(), rows.size());
   const int64_t size = shape.weight.elements();
   auto* sums = call.Scratch<float>(jobs * size);
-  auto* result = call.Write<float>(0);
-  if (call.output_count() > 1)
-    SumAlong(call, gradient, {1, rows.size() * p.window.output[2], p.result.channels}, call.Write<float>(1));
   RunJobs(static_cast<int>(jobs), [&](int job) {
     std::fill_n(sums + job * size, size, 0.0F);
     p.ForEachRun(rows.Part(job, jobs), [&](const Run& run) {
-      const Rows<const float> left{gradient + run.result_pixel * p.result.channels, p.result.step};
+      const Rows<const float> left{arrays.gradient + run.result_pixel * p.result.channels, p.result.step};
       const Rows<const float> right{data + run.data_pixel * p.data.channels, p.data.step};
       const Rows<float> own{sums + job * size + run.tap * p.tap_size(), p.data.per_group};
       if (p.is_depthwise()) return p.AddElementProducts(run.length, left, right, {own.data});
@@ -199,7 +192,7 @@ void WeightGradientByTaps(Call& call, const ConvolutionShape& shape) {
     });
   });
   for (int64_t job = 1; job < jobs; ++job) FinishAll({.residual = true}, size, sums, sums + job * size);
-  StridedCopy(p.weight_shape(), sizeof(float), sums, p.PackedStrides(false), result, p.weight_shape().Strides());
+  StridedCopy(p.weight_shape(), sizeof(float), sums, p.PackedStrides(false), arrays.result, p.weight_shape().Strides());
 }
 
 }  // namespace tn::cpu

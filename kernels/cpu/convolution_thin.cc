@@ -159,9 +159,12 @@ void WeightGradientKernel(Call& call, const ConvolutionShape& shape) {
       shape.data[0], [&](int64_t piece, const float* image, int64_t first_pixel, int64_t begin, int64_t end) {
         SumOverPixels(patches, image, gradient + first_pixel * patches.filters, begin, end, sums + piece * size);
       });
+  auto* totals = call.Scratch<double>(size);
+  std::copy_n(sums, size, totals);
   for (int64_t piece = 1; piece < pieces; ++piece) {
-    for (int64_t i = 0; i < size; ++i) sums[i] += sums[piece * size + i];
+    for (int64_t i = 0; i < size; ++i) totals[i] += sums[piece * size + i];
   }
+  for (int64_t i = 0; i < size; ++i) sums[i] = static_cast<float>(totals[i]);
   TransposeMatrices(sums, weight_gradient, sizeof(float), 1, patches.taps, patches.filters);
   if (bias_gradient != nullptr) std::copy_n(sums + patches.taps * patches.filters, patches.filters, bias_gradient);
 }

@@ -1,5 +1,7 @@
 // 3x3 convolutions with a quarter of the multiplications. Each job takes some tiles and filters through all the stages
 // in its own cache, so threads never wait for each other, and no transformed weights outlive the call.
+#include <atomic>
+
 #include "kernels/common/precision.h"
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/thread_pool.h"
@@ -93,16 +95,9 @@ void ForEachLine(Span channels, const Points& points, const Visitor& visit) {
   });
 }
 
-struct Arrays {
-  const float* from;
-  const float* weight;
-  const float* bias;
-  const float* other;
-  float* to;
-};
-
 // With `reversed`, the weight's two channel axes have changed places, and its kernels are turned round.
-void Convolve(Call& call, const Problem& p, const Arrays& arrays, Epilogue epilogue, bool reversed) {
+bool Convolve(Call& call, const Problem& p, const ConvolutionArrays& arrays, Epilogue epilogue, bool reversed) {
+  std::atomic<bool> is_finite = true;
   const auto transform = [&](float* taps, Span channels, Span filters, const Points& points) {
     if (!reversed) {
       const Rows<const float> weight{arrays.weight, p.channels * kTaps};
@@ -131,13 +126,15 @@ void Convolve(Call& call, const Problem& p, const Arrays& arrays, Epilogue epilo
                                     .start = channels.begin > 0 ? own.outputs[point] : Rows<float>()});
                    }
                  });
-                 ToOutputs(p.outputs, own.outputs, tiles, filters, arrays.bias, epilogue, arrays.other, arrays.to);
+                 if (!ToOutputs(p.outputs, own.outputs, tiles, filters, arrays.bias, epilogue, arrays.other, arrays.to))
+                   is_finite = false;
                });
+  return is_finite;
 }
 
 }  // namespace
 
-bool SuitsWinograd(const ConvolutionShape& shape) {
+bool PrefersWinograd(const ConvolutionShape& shape) {
   const Window& w = shape.window;
   const bool fits = shape.groups == 1 && w.kernel == Ints{3, 3} && w.stride == Ints{1, 1} && w.dilation == Ints{1, 1};
   if (!fits || std::max(w.pad_before[0], w.pad_before[1]) > 2 || precision == Precision::kStrict) return false;
@@ -150,51 +147,50 @@ bool SuitsWinograd(const ConvolutionShape& shape) {
   return std::min(channels, filters) >= kLine && cost < direct;
 }
 
-void ConvolveWinograd(Call& call, const ConvolutionShape& shape) {
+bool TryConvolveWinograd(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays) {
   const Problem problem(shape.data, shape.result, shape.window.pad_before[0], shape.window.pad_before[1]);
-  const Arrays arrays{ReadImages(call, 0), call.Read<float>(1), call.input_count() > 2 ? call.Read<float>(2) : nullptr,
-                      ReadOther(call, shape), WriteImages(call)};
-  Convolve(call, problem, arrays, shape.epilogue, false);
+  return Convolve(call, problem, arrays, shape.epilogue, false);
 }
 
-void DataGradientWinograd(Call& call, const ConvolutionShape& shape) {
+bool TryDataGradientWinograd(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays) {
   const Problem problem(shape.result, shape.data, 2 - shape.window.pad_before[0], 2 - shape.window.pad_before[1]);
-  const Arrays arrays{ReadImages(call, 0), call.Read<float>(1), nullptr, ReadOther(call, shape), WriteImages(call)};
-  Convolve(call, problem, arrays, shape.epilogue, true);
+  return Convolve(call, problem, arrays, shape.epilogue, true);
 }
 
-void WeightGradientWinograd(Call& call, const ConvolutionShape& shape, const float* gradient, const float* data,
-                            float* result) {
+bool TryWeightGradientWinograd(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays) {
+  std::atomic<bool> is_finite = true;
   const Problem p(shape.data, shape.result, shape.window.pad_before[0], shape.window.pad_before[1]);
   // Each further band of tiles has sums of its own.
   const int64_t size = shape.weight.elements();
   float* partial = p.grid.bands() > 1 ? call.Scratch<float>((p.grid.bands() - 1) * size) : nullptr;
-  ForEachBlock(call, p, data, [&](int job, const Workspace& own, Span tiles, Span filters, const Points& kernels) {
-    const int64_t band = p.grid.BandOf(job);
-    const Rows<float> target{band == 0 ? result : partial + (band - 1) * size, p.channels * kTaps};
-    const bool is_first = tiles.begin == p.grid.RowsOf(job).begin;
-    FromOutputs(p.outputs, gradient, tiles, filters, own.outputs);
-    Span{0, p.channels}.ForEachBlock(p.channel_block, kLine, [&](Span channels) {
-      for (int64_t point = 0; point < kPoints; ++point) {
-        MultiplyPanel({.rows = channels.size(),
-                       .columns = filters.size(),
-                       .depth = tiles.size(),
-                       .left = own.inputs[point].At(0, channels.begin),
-                       .left_is_transposed = true,
-                       .right = own.outputs[point],
-                       .result = kernels[point],
-                       .start = p.keeps_kernels && !is_first ? kernels[point] : Rows<float>()});
-      }
-      if (p.keeps_kernels && tiles.end < p.grid.RowsOf(job).end) return;
-      ForEachLine(channels, kernels, [&](Span line, const Points& part) {
-        ToKernels(part, line.size(), filters.size(), own.taps);
-        (p.keeps_kernels || is_first ? CopyTransposed : AddTransposed)(
-            line.size() * kTaps, filters.size(), {own.taps, kPanel}, target.At(filters.begin, line.begin * kTaps));
+  ForEachBlock(
+      call, p, arrays.data, [&](int job, const Workspace& own, Span tiles, Span filters, const Points& kernels) {
+        const int64_t band = p.grid.BandOf(job);
+        const Rows<float> target{band == 0 ? arrays.result : partial + (band - 1) * size, p.channels * kTaps};
+        const bool is_first = tiles.begin == p.grid.RowsOf(job).begin;
+        FromOutputs(p.outputs, arrays.gradient, tiles, filters, own.outputs);
+        Span{0, p.channels}.ForEachBlock(p.channel_block, kLine, [&](Span channels) {
+          for (int64_t point = 0; point < kPoints; ++point) {
+            MultiplyPanel({.rows = channels.size(),
+                           .columns = filters.size(),
+                           .depth = tiles.size(),
+                           .left = own.inputs[point].At(0, channels.begin),
+                           .left_is_transposed = true,
+                           .right = own.outputs[point],
+                           .result = kernels[point],
+                           .start = p.keeps_kernels && !is_first ? kernels[point] : Rows<float>()});
+          }
+          if (p.keeps_kernels && tiles.end < p.grid.RowsOf(job).end) return;
+          ForEachLine(channels, kernels, [&](Span line, const Points& part) {
+            if (!ToKernels(part, line.size(), filters.size(), own.taps)) is_finite = false;
+            (p.keeps_kernels || is_first ? CopyTransposed : AddTransposed)(
+                line.size() * kTaps, filters.size(), {own.taps, kPanel}, target.At(filters.begin, line.begin * kTaps));
+          });
+        });
       });
-    });
-  });
   for (int64_t band = 1; band < p.grid.bands(); ++band)
-    FinishAll({.residual = true}, size, result, partial + (band - 1) * size);
+    FinishAll({.residual = true}, size, arrays.result, partial + (band - 1) * size);
+  return is_finite;
 }
 
 }  // namespace tn::cpu

@@ -8,6 +8,10 @@ namespace tn::cpu {
 namespace {
 
 constexpr int64_t kDepthBlock = 256;
+// A float32 sum drifts once it has thousands of terms. So the terms are summed in blocks, the blocks in slabs, and the
+// slabs in float64. Where a vector's lanes share the terms, or the sum is short anyway, the blocks may be longer.
+constexpr int64_t kLongDepthBlock = 1024;
+constexpr int64_t kDepthSlab = 256 * kDepthBlock;
 constexpr int64_t kRowBlock = 24 * kTileRows;
 constexpr int64_t kColumnBlock = 6 * kPanel;
 // An operand whose block spreads over no more elements than this is read where it is.
@@ -46,13 +50,14 @@ class Product {
 
   int64_t scratch() const { return scratch_for_b() + (packs_a_ ? kRowBlock * packed_step() : 0); }
 
-  void Run(int64_t matrix, Span rows, Span columns, float* scratch) const {
-    if (by_rows_) return RunByRows(matrix, rows, columns);
+  // Sums only the terms in `slab`.
+  void Run(int64_t matrix, Span rows, Span columns, Span slab, float* scratch) const {
+    if (by_rows_) return RunByRows(matrix, rows, columns, slab);
     // One block of rows uses each panel only once, so it does that while the panel is near.
     const int64_t width = rows.size() <= kRowBlock && !s_.transpose_a ? kPanel : kColumnBlock;
     columns.ForEachBlock(width, kPanel, [&](Span block) {
-      Span{0, s_.k}.ForEachBlock(kDepthBlock, kLine,
-                                 [&](Span depth) { RunBlock(matrix, rows, block, depth, scratch); });
+      slab.ForEachBlock(kDepthBlock, kLine,
+                        [&](Span depth) { RunBlock(matrix, rows, block, depth, depth.begin == slab.begin, scratch); });
     });
   }
 
@@ -68,12 +73,21 @@ class Product {
     ApplyEpilogue(s_.epilogue, rows, columns, {c_ + position, s_.n}, other_ != nullptr ? other_ + position : nullptr);
   }
 
-  void RunByRows(int64_t matrix, Span all_rows, Span columns) const {
+  // What a block of terms is added to.
+  Rows<const float> Start(int64_t position, int64_t column, bool is_first) const {
+    if (!is_first) return {c_ + position, s_.n};
+    return {bias_ != nullptr ? bias_ + column : nullptr};
+  }
+
+  void RunByRows(int64_t matrix, Span all_rows, Span columns, Span slab) const {
     all_rows.ForEachBlock(kRowBlock, 1, [&](Span rows) {
       const int64_t position = Position(matrix, rows.begin, columns.begin);
-      MultiplyRows(rows.size(), columns.size(), s_.k, {a_ + (matrix * s_.m + rows.begin) * s_.k, s_.k},
-                   {b_ + (matrix * s_.n + columns.begin) * s_.k, s_.k},
-                   bias_ != nullptr ? bias_ + columns.begin : nullptr, {c_ + position, s_.n});
+      slab.ForEachBlock(4 * kLongDepthBlock, kLine, [&](Span depth) {
+        MultiplyRows(rows.size(), columns.size(), depth.size(),
+                     {a_ + (matrix * s_.m + rows.begin) * s_.k + depth.begin, s_.k},
+                     {b_ + (matrix * s_.n + columns.begin) * s_.k + depth.begin, s_.k},
+                     Start(position, columns.begin, depth.begin == slab.begin), {c_ + position, s_.n});
+      });
       Finish(position, rows.size(), columns.size());
     });
   }
@@ -86,7 +100,7 @@ class Product {
     return {scratch, packed_step()};
   }
 
-  void RunBlock(int64_t matrix, Span all_rows, Span columns, Span depth, float* scratch) const {
+  void RunBlock(int64_t matrix, Span all_rows, Span columns, Span depth, bool is_first, float* scratch) const {
     const float* b = b_ + matrix * s_.k * s_.n;
     const bool is_last = depth.end == s_.k;
     all_rows.ForEachBlock(kRowBlock, kTileRows, [&](Span rows) {
@@ -105,7 +119,7 @@ class Product {
         }
         const int64_t position = Position(matrix, rows.begin, column);
         p.result = {c_ + position, s_.n};
-        p.start = depth.begin > 0 ? p.result : Rows<const float>{bias_ != nullptr ? bias_ + column : nullptr};
+        p.start = Start(position, column, is_first);
         MultiplyPanel(p);
         if (is_last && s_.epilogue.reads_other()) Finish(position, p.rows, p.columns);
       }
@@ -124,6 +138,23 @@ class Product {
   bool packs_b_;
 };
 
+// `scratch` has room for each of the jobs.
+void RunOnAllThreads(const Product& product, const GemmShape& shape, Span slab, int64_t jobs, float* scratch) {
+  const int64_t room = product.scratch();
+  if (shape.batch % jobs == 0 || shape.batch > 4 * jobs) {
+    return RunJobs(static_cast<int>(jobs), [&](int job) {
+      const Span matrices = Span{0, shape.batch}.Part(job, jobs);
+      for (int64_t matrix = matrices.begin; matrix < matrices.end; ++matrix)
+        product.Run(matrix, {0, shape.m}, {0, shape.n}, slab, scratch + job * room);
+    });
+  }
+  const Grid grid = product.Divide(jobs);
+  RunJobs(grid.jobs(), [&](int job) {
+    for (int64_t matrix = 0; matrix < shape.batch; ++matrix)
+      product.Run(matrix, grid.RowsOf(job), grid.ColumnsOf(job), slab, scratch + job * room);
+  });
+}
+
 }  // namespace
 
 void Gemm(Call& call, const GemmShape& shape, const float* a, const float* b, const float* bias, float* c,
@@ -132,22 +163,23 @@ void Gemm(Call& call, const GemmShape& shape, const float* a, const float* b, co
   if (results == 0 || GemmInBfloat16(call, shape, a, b, bias, c, other)) return;
   if (shape.n == 1 && shape.m > 1 && shape.transpose_a && shape.batch == 1 && bias == nullptr)
     return Gemm(call, {.m = 1, .n = shape.m, .k = shape.k, .epilogue = shape.epilogue}, b, a, bias, c, other);
-  const Product product(shape, a, b, bias, c, other);
+  const bool is_long = shape.k > kDepthSlab;
+  GemmShape summed = shape;
+  if (is_long) summed.epilogue = {};
+  const Product product(summed, a, b, is_long ? nullptr : bias, c, other);
   const int64_t jobs = std::clamp<int64_t>(results / CeilDiv(kProductGrain, shape.k + kLine), 1, ThreadCount());
   const int64_t room = product.scratch();
   float* scratch = room > 0 ? call.Scratch<float>(jobs * room) : nullptr;
-  if (shape.batch % jobs == 0 || shape.batch > 4 * jobs) {
-    return RunJobs(static_cast<int>(jobs), [&](int job) {
-      const Span matrices = Span{0, shape.batch}.Part(job, jobs);
-      for (int64_t matrix = matrices.begin; matrix < matrices.end; ++matrix)
-        product.Run(matrix, {0, shape.m}, {0, shape.n}, scratch + job * room);
-    });
-  }
-  const Grid grid = product.Divide(jobs);
-  RunJobs(grid.jobs(), [&](int job) {
-    for (int64_t matrix = 0; matrix < shape.batch; ++matrix)
-      product.Run(matrix, grid.RowsOf(job), grid.ColumnsOf(job), scratch + job * room);
+  if (!is_long) return RunOnAllThreads(product, shape, {0, shape.k}, jobs, scratch);
+
+  auto* totals = call.Scratch<double>(results);
+  for (int64_t i = 0; i < results; ++i) totals[i] = bias != nullptr ? bias[i % shape.n] : 0;
+  Span{0, shape.k}.ForEachBlock(kDepthSlab, kLine, [&](Span slab) {
+    RunOnAllThreads(product, shape, slab, jobs, scratch);
+    for (int64_t i = 0; i < results; ++i) totals[i] += c[i];
   });
+  std::transform(totals, totals + results, c, [](double total) { return static_cast<float>(total); });
+  FinishAll(shape.epilogue, results, c, other);
 }
 
 template <>
@@ -166,12 +198,15 @@ void RepeatedGemm<float>::operator()(const float* a, Rows<float> c, Span columns
   for (int64_t column = columns.begin; column < columns.end;) {
     const int64_t first = column / kPanel * kPanel;
     const int64_t end = std::min(first + kPanel, columns.end);
-    MultiplyPanel({.rows = shape_.m,
-                   .columns = end - column,
-                   .depth = shape_.k,
-                   .left = {a, shape_.k},
-                   .right = {b_ + first * shape_.k + (column - first), kPanel},
-                   .result = c.At(0, column)});
+    Span{0, shape_.k}.ForEachBlock(kLongDepthBlock, kLine, [&](Span depth) {
+      MultiplyPanel({.rows = shape_.m,
+                     .columns = end - column,
+                     .depth = depth.size(),
+                     .left = {a + depth.begin, shape_.k},
+                     .right = {b_ + first * shape_.k + depth.begin * kPanel + (column - first), kPanel},
+                     .result = c.At(0, column),
+                     .start = depth.begin > 0 ? c.At(0, column) : Rows<float>()});
+    });
     column = end;
   }
 }

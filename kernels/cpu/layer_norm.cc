@@ -1,5 +1,9 @@
 // Normalisation along the last axis, with a gamma and a beta for each column or, `by_row`, for each row of a matrix.
 // The gradient computes each row's statistics again, while the row is in the cache.
+#include <array>
+#include <cmath>
+#include <numeric>
+
 #include "kernels/cpu/call.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/thread_pool.h"
@@ -18,37 +22,59 @@ namespace {
 // The rows that one sum of gamma's and beta's gradients covers. It is fixed, so the order of the whole sum is too.
 constexpr int64_t kSegment = 64;
 
+// The elements of a row that are summed in the data's own type. The sums of such runs are added in float64.
+constexpr int64_t kRun = 4096;
+
+HWY_INLINE double Total(Pack x) { return hn::ReduceSum(FloatTag(), x.v); }
+HWY_INLINE double Total(double x) { return x; }
+
 // The sum of term(position, elements left) over a row.
 template <class T, class Term>
-HWY_INLINE Lanes<T> SumAlong(int64_t length, const Term& term) {
-  Lanes<T> even(0);
-  Lanes<T> odd(0);
-  int64_t i = 0;
-  for (; i + 2 * kWidth<T> <= length; i += 2 * kWidth<T>) {
-    even = even + term(i, kWidth<T>);
-    odd = odd + term(i + kWidth<T>, kWidth<T>);
+HWY_INLINE double SumAlong(int64_t length, const Term& term) {
+  double total = 0;
+  for (int64_t i = 0; i < length;) {
+    const int64_t end = std::min(i + kRun, length);
+    Lanes<T> even(0);
+    Lanes<T> odd(0);
+    for (; i + 2 * kWidth<T> <= end; i += 2 * kWidth<T>) {
+      even = even + term(i, kWidth<T>);
+      odd = odd + term(i + kWidth<T>, kWidth<T>);
+    }
+    for (; i < end; i += kWidth<T>) even = even + FirstLanes(term(i, end - i), end - i);
+    total += Total(even + odd);
   }
-  for (; i < length; i += kWidth<T>) even = even + FirstLanes(term(i, length - i), length - i);
-  return SumOfLanes(even + odd);
+  return total;
+}
+
+// A row's mean and variance, for values so large that their squares overflow their own type.
+template <class T>
+[[gnu::cold]] std::pair<double, double> MomentsInFloat64(const T* x, int64_t length) {
+  const double mean = std::accumulate(x, x + length, 0.0) / static_cast<double>(length);
+  const auto add_square = [mean](double sum, double value) { return sum + (value - mean) * (value - mean); };
+  return {mean, std::accumulate(x, x + length, 0.0, add_square) / static_cast<double>(length)};
 }
 
 template <class T>
 struct Row {
   using V = Lanes<T>;
 
-  HWY_INLINE Row(const T* values, int64_t length, double epsilon) : x(values), share(T{1} / static_cast<T>(length)) {
-    mean = share * SumAlong<T>(length, [&](int64_t i, int64_t left) TN_INLINED { return Load(x + i, left); });
-    const V squares = SumAlong<T>(length, [&](int64_t i, int64_t left) TN_INLINED {
+  HWY_INLINE Row(const T* values, int64_t length, double epsilon) : x(values), share(1 / static_cast<double>(length)) {
+    mean = V(share * SumAlong<T>(length, [&](int64_t i, int64_t left) TN_INLINED { return Load(x + i, left); }));
+    const double squares = SumAlong<T>(length, [&](int64_t i, int64_t left) TN_INLINED {
       const V centred = Load(x + i, left) - mean;
       return centred * centred;
     });
-    scale = V(1) / Sqrt(share * squares + epsilon);
+    scale = V(1 / std::sqrt(static_cast<T>(share * squares + epsilon)));
+    if (std::isfinite(squares)) return;
+    const auto [centre, variance] = MomentsInFloat64(x, length);
+    mean = V(centre);
+    scale = V(1 / std::sqrt(variance + epsilon));
   }
 
   HWY_INLINE V Normalized(int64_t i, int64_t left) const { return (Load(x + i, left) - mean) * scale; }
 
   const T* x;
-  V share;
+  double share;
   V mean{0};
   V scale{0};
 };
@@ -79,22 +105,41 @@ void Forward(Call& call) {
   });
 }
 
+// Adds up `count` rows of gamma's gradient and then beta's, which each have `length` elements.
+template <class T>
+void AddPartialSums(Call& call, const T* sums, int64_t count, int64_t length, T* dgamma, T* dbeta) {
+  auto* totals = call.Scratch<double>(2 * length);
+  std::fill_n(totals, 2 * length, 0.0);
+  for (int64_t row = 0; row < count; ++row) {
+    for (int64_t i = 0; i < 2 * length; ++i) totals[i] += sums[row * 2 * length + i];
+  }
+  for (int64_t i = 0; i < length; ++i) {
+    dgamma[i] = static_cast<T>(totals[i]);
+    dbeta[i] = static_cast<T>(totals[length + i]);
+  }
+}
+
 // It adds to `sums`, which are gamma's gradient and then beta's.
 template <class T>
 void RowGradient(const Row<T>& row, int64_t length, const T* dy, const T* gamma, T* dx, T* sums) {
   using V = Lanes<T>;
-  V total(0);
-  V along(0);
-  for (int64_t i = 0, left = length; left > 0; i += kWidth<T>, left -= kWidth<T>) {
-    const V gradient = Load(dy + i, left);
-    const V product = gradient * row.Normalized(i, left);
-    total = total + gradient * Load(gamma + i, left);
-    along = along + product * Load(gamma + i, left);
-    Store(Load(sums + i, left) + product, sums + i, left);
-    Store(Load(sums + length + i, left) + gradient, sums + length + i, left);
+  std::array<double, 2> totals{};
+  for (int64_t i = 0; i < length;) {
+    V plain(0);
+    V weighted(0);
+    for (const int64_t end = std::min(i + kRun, length); i < end; i += kWidth<T>) {
+      const int64_t left = end - i;
+      const V gradient = Load(dy + i, left);
+      const V product = FirstLanes(gradient * row.Normalized(i, left), left);
+      plain = plain + gradient * Load(gamma + i, left);
+      weighted = weighted + product * Load(gamma + i, left);
+      Store(Load(sums + i, left) + product, sums + i, left);
+      Store(Load(sums + length + i, left) + gradient, sums + length + i, left);
+    }
+    totals = {totals[0] + Total(plain), totals[1] + Total(weighted)};
   }
-  total = row.share * SumOfLanes(total);
-  along = row.share * SumOfLanes(along);
+  const V total(row.share * totals[0]);
+  const V along(row.share * totals[1]);
   for (int64_t i = 0, left = length; left > 0; i += kWidth<T>, left -= kWidth<T>)
     Store(row.scale * (Load(dy + i, left) * Load(gamma + i, left) - total - along * row.Normalized(i, left)), dx + i,
           left);
@@ -117,23 +162,22 @@ void BackwardByRow(Call& call) {
   ParallelFor(rows, 8 * length, [=](int64_t begin, int64_t end) HWY_ATTR {
     for (int64_t index = begin, at = begin * length; index < end; ++index, at += length) {
       const Row<T> row(x + at, length, epsilon);
-      const V total = SumAlong<T>(length, [&](int64_t i, int64_t left) TN_INLINED { return Load(dy + at + i, left); });
-      const V along = SumAlong<T>(length, [&](int64_t i, int64_t left)
-                                              TN_INLINED { return Load(dy + at + i, left) * row.Normalized(i, left); });
+      const double total =
+          SumAlong<T>(length, [&](int64_t i, int64_t left) TN_INLINED { return Load(dy + at + i, left); });
+      const double along = SumAlong<T>(length, [&](int64_t i, int64_t left) TN_INLINED {
+        return Load(dy + at + i, left) * row.Normalized(i, left);
+      });
       const V scale = row.scale * V(gamma[index % groups]);
+      const V offset(row.share * total);
+      const V slope(row.share * along);
       for (int64_t i = 0, left = length; left > 0; i += kWidth<T>, left -= kWidth<T>)
-        Store(scale * (Load(dy + at + i, left) - row.share * (total + along * row.Normalized(i, left))), dx + at + i,
-              left);
-      Store(along, sums + index, 1);
-      Store(total, sums + rows + index, 1);
+        Store(scale * (Load(dy + at + i, left) - offset - slope * row.Normalized(i, left)), dx + at + i, left);
+      T* own = sums + index / groups * 2 * groups + index % groups;
+      own[0] = static_cast<T>(along);
+      own[groups] = static_cast<T>(total);
     }
   });
-  std::fill_n(dgamma, groups, T{});
-  std::fill_n(dbeta, groups, T{});
-  for (int64_t index = 0; index < rows; ++index) {
-    dgamma[index % groups] += sums[index];
-    dbeta[index % groups] += sums[rows + index];
-  }
+  AddPartialSums(call, sums, rows / std::max<int64_t>(groups, 1), groups, dgamma, dbeta);
 }
 
 template <class T>
@@ -156,11 +200,7 @@ void Backward(Call& call) {
       RowGradient(Row<T>(x + at, length, epsilon), length, dy + at, gamma, dx + at, sums + row / kSegment * 2 * length);
     }
   });
-  for (int64_t segment = 1; segment < segments; ++segment) {
-    for (int64_t i = 0; i < 2 * length; ++i) sums[i] += sums[segment * 2 * length + i];
-  }
-  std::copy_n(sums, length, dgamma);
-  std::copy_n(sums + length, length, dbeta);
+  AddPartialSums(call, sums, segments, length, dgamma, dbeta);
 }
 
 void ForwardKernel(Call& call) {

@@ -3,9 +3,12 @@
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <oneapi/dnnl/dnnl_threadpool.h>
 
+#include <atomic>
+#include <cfenv>
 #include <oneapi/dnnl/dnnl_threadpool_iface.hpp>
 
 #include "kernels/common/error.h"
+#include "kernels/cpu/headroom.h"
 #include "kernels/cpu/thread_pool.h"
 
 namespace tn::cpu {
@@ -20,13 +23,35 @@ void Check(dnnl_status_t status) {
 
 class PoolAdapter final : public dnnl::threadpool_interop::threadpool_iface {
  public:
+  explicit PoolAdapter(bool watches) : watches_(watches) {}
+
   int get_num_threads() const override { return ThreadCount(); }
   bool get_in_parallel() const override { return InParallelRegion(); }
   uint64_t get_flags() const override { return 0; }
   void wait() override {}
   void parallel_for(int count, const std::function<void(int, int)>& job) override {
-    RunJobs(count, [&](int index) { job(index, count); });
+    RunJobs(count, [&](int index) { Watch([&] { job(index, count); }); });
   }
+
+  // Runs `work`, and notes whether it did an invalid operation, such as infinity times 0. The processor keeps a flag
+  // for that in each thread, so watching costs the kernel nothing.
+  void Watch(FunctionRef<void()> work) {
+    if (!watches_) return work();
+    const bool was_raised = std::fetestexcept(FE_INVALID) != 0;
+    std::fexcept_t raised{};
+    if (was_raised) {
+      std::fegetexceptflag(&raised, FE_INVALID);
+      std::feclearexcept(FE_INVALID);
+    }
+    work();
+    if (std::fetestexcept(FE_INVALID) != 0) saw_invalid_ = true;
+    if (was_raised) std::fesetexceptflag(&raised, FE_INVALID);
+  }
+  bool saw_invalid() const { return saw_invalid_; }
+
+ private:
+  bool watches_;
+  std::atomic<bool> saw_invalid_ = false;
 };
 
 dnnl_engine_t Engine() {
@@ -91,6 +116,7 @@ void Primitive::SetEpilogue(dnnl_primitive_attr_t attr, Epilogue epilogue, const
   if (epilogue.residual) Check(dnnl_post_ops_append_binary(steps, dnnl_binary_add, result));
   if (epilogue.relu) {
     // oneDNN's relu turns NaN into 0. This is x * clip(huge * x, 0, 1), which keeps it, and then + 0 for the sign of 0.
+    // It is wrong only for minus infinity, where the product is an invalid operation that Execute reports.
     Check(dnnl_post_ops_append_eltwise(steps, dnnl_eltwise_hardswish, std::numeric_limits<float>::max(), 0));
     Check(dnnl_post_ops_append_eltwise(steps, dnnl_eltwise_linear, 1, 0));
   }
@@ -119,7 +145,7 @@ std::byte* Primitive::ScratchFor(Call& call, int role) const {
   return bytes == 0 ? nullptr : call.Scratch<std::byte>(bytes);
 }
 
-void Primitive::Execute(Call& call, std::initializer_list<Argument> arguments) const {
+bool Primitive::Execute(Call& call, std::initializer_list<Argument> arguments) const {
   if (!reorder_) return Run(call, arguments);
   SmallVector<Argument, 12> actual = arguments;
   Argument& weights =
@@ -127,12 +153,14 @@ void Primitive::Execute(Call& call, std::initializer_list<Argument> arguments) c
   const bool is_result = reordered_role_ == DNNL_ARG_DIFF_WEIGHTS;
   const void* plain = std::exchange(weights.data, ScratchFor(call, reordered_role_));
   if (!is_result) reorder_->Run(call, {{DNNL_ARG_FROM, plain}, {DNNL_ARG_TO, weights.data}});
-  Run(call, actual);
+  const bool is_sound = Run(call, actual);
   if (is_result) reorder_->Run(call, {{DNNL_ARG_FROM, weights.data}, {DNNL_ARG_TO, plain}});
+  return is_sound;
 }
 
-void Primitive::Run(Call& call, SmallVector<Argument, 12> arguments) const {
+bool Primitive::Run(Call& call, SmallVector<Argument, 12> arguments) const {
   arguments.push_back({DNNL_ARG_SCRATCHPAD, ScratchFor(call, DNNL_ARG_SCRATCHPAD)});
+  RequireSmallHeapRoom();
   SmallVector<Owned<dnnl_memory, dnnl_memory_destroy>, 12> memories;
   SmallVector<dnnl_exec_arg_t, 12> bound;
   for (const auto& [role, data] : arguments) {
@@ -142,13 +170,14 @@ void Primitive::Run(Call& call, SmallVector<Argument, 12> arguments) const {
     memories.emplace_back(memory);
     bound.push_back({role, memory});
   }
-  PoolAdapter pool;
+  PoolAdapter pool(rectifies_);
   dnnl_stream_t stream = nullptr;
   Check(dnnl_threadpool_interop_set_max_concurrency(ThreadCount()));
   Check(dnnl_threadpool_interop_stream_create(&stream, Engine(),
                                               static_cast<dnnl::threadpool_interop::threadpool_iface*>(&pool)));
   const Owned<dnnl_stream, dnnl_stream_destroy> owned_stream(stream);
-  Check(dnnl_primitive_execute(primitive_.get(), stream, bound.size(), bound.data()));
+  pool.Watch([&] { Check(dnnl_primitive_execute(primitive_.get(), stream, bound.size(), bound.data())); });
+  return !pool.saw_invalid();
 }
 
 }  // namespace tn::cpu

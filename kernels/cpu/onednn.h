@@ -58,10 +58,12 @@ class Primitive {
   template <class Describe, class... Arguments>
   static Primitive CreateFused(Epilogue epilogue, const_dnnl_memory_desc_t result, Describe describe,
                                Arguments... arguments) {
-    return Primitive([&](dnnl_primitive_desc_t* desc, dnnl_engine_t engine, dnnl_primitive_attr_t attr) {
+    Primitive primitive([&](dnnl_primitive_desc_t* desc, dnnl_engine_t engine, dnnl_primitive_attr_t attr) {
       SetEpilogue(attr, epilogue, result);
       return describe(desc, engine, arguments..., attr);
     });
+    primitive.rectifies_ = epilogue.relu;
+    return primitive;
   }
   static constexpr int kResidual = DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1;
 
@@ -71,7 +73,8 @@ class Primitive {
   const_dnnl_primitive_desc_t desc() const { return desc_.get(); }
   // Whether oneDNN has only its plain loops for this.
   bool is_reference() const { return is_reference_; }
-  void Execute(Call& call, std::initializer_list<Argument> arguments) const;
+  // Returns false if the primitive has a rectifier that may have met minus infinity, which it turns into NaN.
+  bool Execute(Call& call, std::initializer_list<Argument> arguments) const;
 
  private:
   explicit Primitive(FunctionRef<dnnl_status_t(dnnl_primitive_desc_t*, dnnl_engine_t, dnnl_primitive_attr_t)> describe);
@@ -79,13 +82,14 @@ class Primitive {
   static void SetEpilogue(dnnl_primitive_attr_t attr, Epilogue epilogue, const_dnnl_memory_desc_t result);
   const_dnnl_memory_desc_t DescOf(int role) const;
   std::byte* ScratchFor(Call& call, int role) const;
-  void Run(Call& call, SmallVector<Argument, 12> arguments) const;
+  bool Run(Call& call, SmallVector<Argument, 12> arguments) const;
 
   Owned<dnnl_primitive_desc, dnnl_primitive_desc_destroy> desc_;
   Owned<dnnl_primitive, dnnl_primitive_destroy> primitive_;
   std::unique_ptr<Primitive> reorder_;
   int reordered_role_ = 0;
   bool is_reference_ = false;
+  bool rectifies_ = false;
 };
 
 // A key must hold all that its primitive depends on.

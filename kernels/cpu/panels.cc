@@ -26,14 +26,7 @@ void MultiplyTile(const PanelProduct& p, int64_t row, int64_t column) {
   const int64_t columns = p.columns - column;
   const auto count = [&](int vector) { return vector + 1 < kVectors ? kLanes : columns - vector * kLanes; };
   Vector sums[kRows][kVectors];
-  if (p.start.data == nullptr) {
-    TN_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(tag);
-  } else {
-    const Rows<const float> start = p.start.At(row, column);
-    TN_UNROLLED for (int r = 0; r < kRows; ++r) {
-      TN_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = Load(start.At(r, v * kLanes).data, count(v)).v;
-    }
-  }
+  TN_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(tag);
 
   const int64_t row_step = p.left_is_transposed ? 1 : p.left.step;
   const int64_t depth_step = p.left_is_transposed ? p.left.step : 1;
@@ -49,6 +42,14 @@ void MultiplyTile(const PanelProduct& p, int64_t row, int64_t column) {
     }
   }
 
+  if (p.start.data != nullptr) {
+    const Rows<const float> start = p.start.At(row, column);
+    TN_UNROLLED for (int r = 0; r < kRows; ++r) {
+      TN_UNROLLED for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = hn::Add(sums[r][v], Load(start.At(r, v * kLanes).data, count(v)).v);
+      }
+    }
+  }
   const Rows<float> result = p.result.At(row, column);
   const Pack floor(p.relu ? 0 : -kInfinity);
   TN_UNROLLED for (int r = 0; r < kRows; ++r) {
@@ -76,7 +77,7 @@ void MultiplyPanelKernel(const PanelProduct& p) {
 
 // With fewer than kTileVectors columns, it repeats the last.
 template <int kRows>
-void DotTile(int64_t columns, int64_t depth, Rows<const float> left, Rows<const float> right, const float* bias,
+void DotTile(int64_t columns, int64_t depth, Rows<const float> left, Rows<const float> right, Rows<const float> start,
              Rows<float> result) {
   const FloatTag tag;
   Vector sums[kRows][kTileVectors];
@@ -96,19 +97,21 @@ void DotTile(int64_t columns, int64_t depth, Rows<const float> left, Rows<const 
   if (at < depth) add(at, depth - at);
   TN_UNROLLED for (int r = 0; r < kRows; ++r) {
     TN_UNROLLED for (int c = 0; c < kTileVectors; ++c) {
-      if (c < columns) *result.At(r, c).data = hn::ReduceSum(tag, sums[r][c]) + (bias != nullptr ? bias[c] : 0);
+      if (c < columns)
+        *result.At(r, c).data = hn::ReduceSum(tag, sums[r][c]) + (start.data != nullptr ? *start.At(r, c).data : 0);
     }
   }
 }
 
 void MultiplyRowsKernel(int64_t rows, int64_t columns, int64_t depth, Rows<const float> left, Rows<const float> right,
-                        const float* bias, Rows<float> result) {
+                        Rows<const float> start, Rows<float> result) {
   static constexpr std::array kTiles{&DotTile<1>, &DotTile<2>, &DotTile<3>, &DotTile<4>, &DotTile<5>};
   constexpr int64_t kMostRows = kTiles.size();
   for (int64_t column = 0; column < columns; column += kTileVectors) {
     for (int64_t row = 0; row < rows; row += kMostRows) {
       kTiles[std::min(kMostRows, rows - row) - 1](columns - column, depth, left.At(row, 0), right.At(column, 0),
-                                                  bias != nullptr ? bias + column : nullptr, result.At(row, column));
+                                                  start.data != nullptr ? start.At(row, column) : start,
+                                                  result.At(row, column));
     }
   }
 }
@@ -138,8 +141,8 @@ HWY_EXPORT(EpilogueKernel);
 void MultiplyPanel(const PanelProduct& product) { HWY_DYNAMIC_DISPATCH(MultiplyPanelKernel)(product); }
 
 void MultiplyRows(int64_t rows, int64_t columns, int64_t depth, Rows<const float> left, Rows<const float> right,
-                  const float* bias, Rows<float> result) {
-  HWY_DYNAMIC_DISPATCH(MultiplyRowsKernel)(rows, columns, depth, left, right, bias, result);
+                  Rows<const float> start, Rows<float> result) {
+  HWY_DYNAMIC_DISPATCH(MultiplyRowsKernel)(rows, columns, depth, left, right, start, result);
 }
 
 void ApplyEpilogue(Epilogue epilogue, int64_t rows, int64_t columns, Rows<float> values, const float* other) {

@@ -14,7 +14,8 @@ inline constexpr int64_t kPanel = 64;
 // A product is fastest for a multiple of this many rows.
 inline constexpr int64_t kTileRows = 6;
 
-// result = start + left * right. Each sum is taken in order, so results do not depend on how work is divided.
+// result = start + left * right. Each sum is taken in order, so results do not depend on how work is divided. `start`
+// is added last, so a long sum that is divided between calls rounds like a short one.
 struct PanelProduct {
   int64_t rows;
   int64_t columns;  // At most kPanel.
@@ -29,9 +30,10 @@ struct PanelProduct {
 
 void MultiplyPanel(const PanelProduct& product);
 
-// result[i][j] = bias[j] + the dot product of left[i] and right[j]. It needs no packing, so it suits very few rows.
+// result[i][j] = start[i][j] + the dot product of left[i] and right[j], with `start` as above. It needs no packing, so
+// it suits very few rows.
 void MultiplyRows(int64_t rows, int64_t columns, int64_t depth, Rows<const float> left, Rows<const float> right,
-                  const float* bias, Rows<float> result);
+                  Rows<const float> start, Rows<float> result);
 
 // `other` has the steps of `values`.
 void ApplyEpilogue(Epilogue epilogue, int64_t rows, int64_t columns, Rows<float> values, const float* other);

@@ -1,11 +1,13 @@
-// Pooling in channels-last layout. oneDNN does the float32 forward passes that it can express. Its backward pass needs
-// an opaque workspace kept from the forward one, so gradients, like all the other cases, use the loops here.
+// Pooling in channels-last layout. oneDNN's would lose a NaN in a maximum, and its backward pass needs an opaque
+// workspace kept from the forward one.
+#include <cmath>
 #include <vector>
 
+#include "kernels/common/epilogue.h"
 #include "kernels/common/window.h"
 #include "kernels/cpu/call.h"
+#include "kernels/cpu/grid.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/onednn.h"
 #include "kernels/cpu/thread_pool.h"
 
 // clang-format off
@@ -18,6 +20,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace tn::cpu::HWY_NAMESPACE {
 namespace {
+
+// A longer sum would drift in float32.
+constexpr int64_t kLongestSum = 1024;
 
 // The pixels of an image that one output pixel covers.
 struct Footprint {
@@ -50,13 +55,16 @@ struct Footprint {
   Reach width;
 };
 
+// `peak` is the maximum of a window that holds `value`, so it is NaN if the value is.
+HWY_INLINE PackMask IsPeak(Pack value, Pack peak) { return hn::Or(value == peak, hn::IsNaN(value.v)); }
+HWY_INLINE bool IsPeak(double value, double peak) { return value == peak || std::isnan(value); }
+
 struct Pooler {
   Pooler(const Attrs& attrs, const Shape& data)
       : window(Window::ForPooling(attrs, data).As3d()),
         images(data[0]),
         channels(data[1]),
         input_size(window.input.elements() * channels),
-        output_size(window.output.elements() * channels),
         is_max(attrs.Choice("pool_type") == "max"),
         is_average(attrs.Choice("pool_type") == "avg"),
         counts_padding(attrs.Bool("count_include_pad")),
@@ -69,50 +77,68 @@ struct Pooler {
     return is_average ? T{1} / static_cast<T>(std::max<int64_t>(footprint.size(counts_padding), 1)) : T{1};
   }
 
-  // Calls visit(footprint, offset of the output pixel) for one image.
+  int64_t rows_per_image() const { return window.output[0] * window.output[1]; }
+
+  // Calls visit(footprint, offset of the output pixel) for some rows of the output, which count over the batch. The
+  // footprint's offsets count from the first image too.
   template <class Visitor>
-  HWY_INLINE void ForEachOutput(const Visitor& visit) const {
-    int64_t offset = 0;
-    for (int64_t d = 0; d < window.output[0]; ++d) {
-      const Footprint::Reach depth(window, 0, d, window.input[1] * window.input[2] * channels);
-      for (int64_t h = 0; h < window.output[1]; ++h) {
-        const Footprint::Reach height(window, 1, h, window.input[2] * channels);
-        for (const Footprint::Reach& width : widths) {
-          visit(Footprint{depth, height, width}, offset);
-          offset += channels;
-        }
+  HWY_INLINE void ForEachOutput(Span rows, const Visitor& visit) const {
+    int64_t offset = rows.begin * window.output[2] * channels;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      Footprint::Reach depth(window, 0, row % rows_per_image() / window.output[1],
+                             window.input[1] * window.input[2] * channels);
+      depth.offset += row / rows_per_image() * input_size;
+      const Footprint::Reach height(window, 1, row % window.output[1], window.input[2] * channels);
+      for (const Footprint::Reach& width : widths) {
+        visit(Footprint{depth, height, width}, offset);
+        offset += channels;
       }
     }
   }
 
-  template <class T>
-  void Forward(const T* x, T* y) const {
+  // One output pixel's next kVectors vectors of channels, of which `left` remain.
+  template <int kVectors, bool kIsMax, class T>
+  HWY_INLINE static void PoolVectors(const Footprint& footprint, T weight, const T* x, T* y, int64_t left) {
     using V = Lanes<T>;
-    ForEachOutput([&](const Footprint& footprint, int64_t offset) HWY_ATTR {
-      const T lowest =
-          footprint.size(false) == 0 ? std::numeric_limits<T>::lowest() : -std::numeric_limits<T>::infinity();
-      for (int64_t c = 0; c < channels; c += kWidth<T>) {
-        V result(is_max ? lowest : 0);
-        footprint.ForEach([&](int64_t pixel) HWY_ATTR {
-          const V value = Load(x + pixel + c, channels - c);
-          result = is_max ? Maximum(result, value) : result + value;
-        });
-        Store(result * V(Weight<T>(footprint)), y + offset + c, channels - c);
+    const V start(kIsMax ? -std::numeric_limits<T>::infinity() : 0);
+    V results[] = {start, start, start, start};
+    const int64_t count = kVectors > 1 ? kWidth<T> : left;
+    footprint.ForEach([&](int64_t pixel) TN_INLINED {
+      TN_UNROLLED for (int v = 0; v < kVectors; ++v) {
+        const V value = Load(x + pixel + v * kWidth<T>, count);
+        results[v] = kIsMax ? Maximum(results[v], value) : results[v] + value;
       }
+    });
+    TN_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      Store(kIsMax ? results[v] : results[v] * V(weight), y + v * kWidth<T>, count);
+    }
+  }
+
+  template <bool kIsMax, class T>
+  void Forward(Span rows, const T* x, T* y) const {
+    ForEachOutput(rows, [=, count = channels, this](const Footprint footprint, int64_t offset) TN_INLINED {
+      const T weight = kIsMax ? 1 : Weight<T>(footprint);
+      int64_t c = 0;
+      for (; c + 4 * kWidth<T> <= count; c += 4 * kWidth<T>)
+        PoolVectors<4, kIsMax>(footprint, weight, x + c, y + offset + c, count - c);
+      for (; c + 2 * kWidth<T> <= count; c += 2 * kWidth<T>)
+        PoolVectors<2, kIsMax>(footprint, weight, x + c, y + offset + c, count - c);
+      for (; c < count; c += kWidth<T>) PoolVectors<1, kIsMax>(footprint, weight, x + c, y + offset + c, count - c);
     });
   }
 
-  // A maximum's gradient goes to the first element that equals it.
+  // A maximum's gradient goes to the first element that equals it, or to the first NaN.
   template <class T>
-  void Backward(const T* dy, const T* x, const T* y, T* dx) const {
+  void Backward(int64_t image, const T* dy, const T* x, const T* y, T* dx) const {
     using V = Lanes<T>;
     // Windows that tile the image write each element once.
     bool tiles = window.kernel == window.stride;
     for (int axis = 0; axis < 3; ++axis)
       tiles = tiles && window.output[axis] * window.stride[axis] >= window.pad_before[axis] + window.input[axis];
-    if (!tiles) std::fill_n(dx, input_size, T{});
-    ForEachOutput([=, count = channels, maximum = is_max, gated = is_gated, this](const Footprint footprint,
-                                                                                  int64_t offset) TN_INLINED {
+    if (!tiles) std::fill_n(dx + image * input_size, input_size, T{});
+    const Span rows{image * rows_per_image(), (image + 1) * rows_per_image()};
+    ForEachOutput(rows, [=, count = channels, maximum = is_max, gated = is_gated, this](const Footprint footprint,
+                                                                                        int64_t offset) TN_INLINED {
       const V weight(Weight<T>(footprint));
       for (int64_t c = 0; c < count; c += kWidth<T>) {
         V unclaimed = Load(dy + offset + c, count - c) * weight;
@@ -121,7 +147,7 @@ struct Pooler {
         footprint.ForEach([&](int64_t pixel) TN_INLINED {
           V share = unclaimed;
           if (maximum) {
-            const auto found = Load(x + pixel + c, count - c) == peak;
+            const auto found = IsPeak(Load(x + pixel + c, count - c), peak);
             share = Select(found, unclaimed, V(0));
             unclaimed = Select(found, V(0), unclaimed);
           }
@@ -135,7 +161,6 @@ struct Pooler {
   int64_t images;
   int64_t channels;
   int64_t input_size;
-  int64_t output_size;
   bool is_max;
   bool is_average;
   bool counts_padding;
@@ -145,11 +170,14 @@ struct Pooler {
 
 void ForwardKernel(Call& call) {
   const Pooler pooler(call.attrs(), call.input(0).shape);
-  VisitFloating(call.input(0).dtype, [&]<class T>(T) {
+  int64_t taps = 1;
+  for (int axis = 0; axis < 3; ++axis) taps *= std::min(pooler.window.kernel[axis], pooler.window.input[axis]);
+  VisitFloating(!pooler.is_max && taps > kLongestSum ? DType::kFloat64 : call.input(0).dtype, [&]<class T>(T) {
     const T* x = call.Read<T>(0, Layout::ChannelsLast(call.input(0).shape));
     T* y = call.Write<T>(0, Layout::ChannelsLast(call.output(0).shape));
-    ParallelFor(pooler.images, pooler.input_size, [&](int64_t begin, int64_t end) {
-      for (int64_t n = begin; n < end; ++n) pooler.Forward(x + n * pooler.input_size, y + n * pooler.output_size);
+    const int64_t row_cost = pooler.window.output[2] * pooler.channels * std::min(taps, kGrain);
+    ParallelFor(pooler.images * pooler.rows_per_image(), row_cost, [&](int64_t begin, int64_t end) {
+      pooler.is_max ? pooler.Forward<true>({begin, end}, x, y) : pooler.Forward<false>({begin, end}, x, y);
     });
   });
 }
@@ -164,11 +192,7 @@ void BackwardKernel(Call& call) {
     const T* x = pooler.is_max ? call.Read<T>(1, input_layout) : dx;  // Only a maximum reads these two.
     const T* y = pooler.is_max || pooler.is_gated ? call.Read<T>(2, output_layout) : dy;
     ParallelFor(pooler.images, pooler.input_size, [&](int64_t begin, int64_t end) {
-      for (int64_t n = begin; n < end; ++n) {
-        const int64_t in = n * pooler.input_size;
-        const int64_t out = n * pooler.output_size;
-        pooler.Backward(dy + out, x + in, y + out, dx + in);
-      }
+      for (int64_t image = begin; image < end; ++image) pooler.Backward(image, dy, x, y, dx);
     });
   });
 }
@@ -198,45 +222,13 @@ bool AverageWholeImages(Call& call) {
   return true;
 }
 
-// Returns false, having done nothing, for a case that oneDNN defines differently or not at all.
-bool PoolWithOneDnn(Call& call) {
-  const Shape& data = call.input(0).shape;
-  const Shape& result = call.output(0).shape;
-  const std::string_view type = call.attrs().Choice("pool_type");
-  if (call.input(0).dtype == DType::kFloat64 || type == "sum") return false;
-  const bool counts_padding = type == "avg" && call.attrs().Bool("count_include_pad");
-  Window window = Window::ForPooling(call.attrs(), data);
-  for (int axis = 0; axis < window.rank(); ++axis) {
-    const int64_t reach = (window.output[axis] - 1) * window.stride[axis] + window.kernel[axis];
-    const int64_t needed = reach - window.input[axis] - window.pad_before[axis];
-    if (counts_padding && needed > window.pad_after[axis]) return false;
-    window.pad_after[axis] = std::max(window.pad_after[axis], needed);
-    // Its compiler also takes time in proportion to the padding, which ours skips.
-    const int64_t padding = std::max(window.pad_before[axis], window.pad_after[axis]);
-    if (window.output[axis] == 1)
-      window.stride[axis] = std::min(window.stride[axis], window.kernel[axis] + window.input[axis]);
-    if (padding >= window.kernel[axis] || padding > window.input[axis]) return false;
-  }
-  const dnnl_alg_kind_t average = counts_padding ? dnnl_pooling_avg_include_padding : dnnl_pooling_avg_exclude_padding;
-  const dnnl_alg_kind_t algorithm = type == "max" ? dnnl_pooling_max : average;
-  const auto primitive = CachedPrimitive(PrimitiveKey("pooling", {{algorithm}, data}, window), [&] {
-    return Primitive::Create(dnnl_pooling_forward_primitive_desc_create, dnnl_forward_inference, algorithm,
-                             MemoryDesc::ChannelsLast(data).get(), MemoryDesc::ChannelsLast(result).get(),
-                             ToDims(window.stride).data(), ToDims(window.kernel).data(), ToDims({}).data(),
-                             ToDims(window.pad_before).data(), ToDims(window.pad_after).data());
-  });
-  primitive->Execute(call, {{DNNL_ARG_SRC, call.Read<float>(0, Layout::ChannelsLast(data))},
-                            {DNNL_ARG_DST, call.Write<float>(0, Layout::ChannelsLast(result))}});
-  return true;
-}
-
 }  // namespace
 
 HWY_EXPORT(ForwardKernel);
 HWY_EXPORT(BackwardKernel);
 
 void Pooling(Call& call) {
-  if (!AverageWholeImages(call) && !PoolWithOneDnn(call)) HWY_DYNAMIC_DISPATCH(ForwardKernel)(call);
+  if (!AverageWholeImages(call)) HWY_DYNAMIC_DISPATCH(ForwardKernel)(call);
 }
 
 void PoolingGradient(Call& call) { HWY_DYNAMIC_DISPATCH(BackwardKernel)(call); }

@@ -1,9 +1,12 @@
 #include "kernels/cpu/primitive_cache.h"
 
+#include <exception>
 #include <list>
 #include <unordered_map>
 
+#include "kernels/common/error.h"
 #include "kernels/common/threads.h"
+#include "kernels/cpu/headroom.h"
 #include "kernels/cpu/onednn.h"
 #include "kernels/cpu/thread_pool.h"
 
@@ -39,6 +42,39 @@ void Append(std::string& key, const Ints& values) {
   key.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(int64_t));
 }
 
+// Enough for the code of the largest primitives, which have dozens of kernels that each map their own pages.
+constexpr int64_t kRoomToCompile = 64 << 20;
+
+std::shared_ptr<const Primitive> CompileOnNewThread(FunctionRef<Primitive()> create) {
+  struct Work {
+    FunctionRef<Primitive()> create;
+    std::shared_ptr<const Primitive> primitive;
+    std::exception_ptr error;
+  } work{create};
+  const auto run = [](void* argument) -> void* {
+    Work& own = *static_cast<Work*>(argument);
+    try {
+      own.primitive = std::make_shared<const Primitive>(own.create());
+    } catch (...) {
+      own.error = std::current_exception();
+    }
+    return nullptr;
+  };
+  pthread_join(StartThread("tenure-compile", run, &work), nullptr);
+  if (work.error) std::rethrow_exception(work.error);
+  return work.primitive;
+}
+
+std::shared_ptr<const Primitive> Compile(FunctionRef<Primitive()> create) {
+  RequireAddressSpace(kRoomToCompile, "compiling a kernel");
+  try {
+    return std::make_shared<const Primitive>(create());
+  } catch (const Error&) {
+    // oneDNN's assembler keeps a thread's first error for ever, and fails every later kernel of that thread with it.
+    return CompileOnNewThread(create);
+  }
+}
+
 }  // namespace
 
 std::string PrimitiveKey(const char* kind, std::initializer_list<Ints> parts, const Window& window) {
@@ -63,7 +99,7 @@ std::shared_ptr<const Primitive> CachedPrimitive(const std::string& key, Functio
     }
   }
   // Compiling takes milliseconds, so it runs unlocked; two threads may then both do it.
-  auto primitive = std::make_shared<const Primitive>(create());
+  auto primitive = Compile(create);
   std::list<Entry> fresh{{key, primitive}};
   const std::scoped_lock lock(cache.mutex);
   if (cache.index.emplace(fresh.front().key, fresh.begin()).second) cache.entries.splice(cache.entries.begin(), fresh);

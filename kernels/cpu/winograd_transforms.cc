@@ -161,9 +161,21 @@ void FromOutputsKernel(const Tiling& tiling, const float* images, Span tiles, Sp
   FromImages<Evaluate<4>>(tiling, images, tiles, channels, points);
 }
 
-void ToOutputsKernel(const Tiling& tiling, const Points points, Span tiles, Span channels, const float* bias,
+// Whether all of some values are finite. It relies on 0 times any other value being NaN.
+class FiniteCheck {
+ public:
+  HWY_INLINE FiniteCheck() : zeros_(hn::Zero(FloatTag())) {}
+  HWY_INLINE void Add(Pack value) { zeros_ = hn::MulAdd(value.v, hn::Zero(FloatTag()), zeros_); }
+  HWY_INLINE bool passed() const { return hn::AllFalse(FloatTag(), hn::IsNaN(zeros_)); }
+
+ private:
+  Vector zeros_;
+};
+
+bool ToOutputsKernel(const Tiling& tiling, const Points points, Span tiles, Span channels, const float* bias,
                      const Epilogue epilogue, const float* other, float* images) {
   const Pack floor(epilogue.relu ? 0 : -kInfinity);
+  FiniteCheck check;
   for (int64_t row = 0; row < tiles.size(); ++row) {
     const Pixels<kOutputSide> pixels(tiling, tiles.begin + row);
     ForEachVector(channels, [&](int64_t channel, int64_t count) TN_INLINED {
@@ -173,6 +185,7 @@ void ToOutputsKernel(const Tiling& tiling, const Points points, Span tiles, Span
                           [&](int pixel, Pack value) TN_INLINED {
                             if (pixels.offsets[pixel] < 0) return;
                             const int64_t at = pixels.offsets[pixel] + channel;
+                            check.Add(value);
                             value = value + shift;
                             if (other != nullptr) {
                               const Pack given = Load(other + at, count);
@@ -182,6 +195,7 @@ void ToOutputsKernel(const Tiling& tiling, const Points points, Span tiles, Span
                           });
     });
   }
+  return check.passed();
 }
 
 void FromKernelsKernel(const float* taps, int64_t rows, int64_t columns, bool flip, const Points points) {
@@ -197,15 +211,19 @@ void FromKernelsKernel(const float* taps, int64_t rows, int64_t columns, bool fl
   }
 }
 
-void ToKernelsKernel(const Points points, int64_t rows, int64_t columns, float* taps) {
+bool ToKernelsKernel(const Points points, int64_t rows, int64_t columns, float* taps) {
+  FiniteCheck check;
   for (int64_t row = 0; row < rows; ++row) {
     ForEachVector({0, columns}, [&](int64_t at, int64_t count) TN_INLINED {
       const float* from = points[0].At(row, at).data;
       Apply2d<Collect<3>>([&](int point) TN_INLINED { return Load(from + point * points.spacing, count); },
-                          [&](int tap, Pack value)
-                              TN_INLINED { Store(value, taps + (row * kTaps + tap) * kPanel + at, kLanes); });
+                          [&](int tap, Pack value) TN_INLINED {
+                            check.Add(value);
+                            Store(value, taps + (row * kTaps + tap) * kPanel + at, kLanes);
+                          });
     });
   }
+  return check.passed();
 }
 
 }  // namespace
@@ -229,17 +247,17 @@ void winograd::FromOutputs(const Tiling& tiling, const float* images, Span tiles
   HWY_DYNAMIC_DISPATCH(FromOutputsKernel)(tiling, images, tiles, channels, points);
 }
 
-void winograd::ToOutputs(const Tiling& tiling, Points points, Span tiles, Span channels, const float* bias,
+bool winograd::ToOutputs(const Tiling& tiling, Points points, Span tiles, Span channels, const float* bias,
                          Epilogue epilogue, const float* other, float* images) {
-  HWY_DYNAMIC_DISPATCH(ToOutputsKernel)(tiling, points, tiles, channels, bias, epilogue, other, images);
+  return HWY_DYNAMIC_DISPATCH(ToOutputsKernel)(tiling, points, tiles, channels, bias, epilogue, other, images);
 }
 
 void winograd::FromKernels(const float* taps, int64_t rows, int64_t columns, bool flip, Points points) {
   HWY_DYNAMIC_DISPATCH(FromKernelsKernel)(taps, rows, columns, flip, points);
 }
 
-void winograd::ToKernels(Points points, int64_t rows, int64_t columns, float* taps) {
-  HWY_DYNAMIC_DISPATCH(ToKernelsKernel)(points, rows, columns, taps);
+bool winograd::ToKernels(Points points, int64_t rows, int64_t columns, float* taps) {
+  return HWY_DYNAMIC_DISPATCH(ToKernelsKernel)(points, rows, columns, taps);
 }
 
 }  // namespace tn::cpu

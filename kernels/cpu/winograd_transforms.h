@@ -1,6 +1,6 @@
 // The transforms of Winograd's F(4x4, 3x3) (Lavin and Gray, "Fast algorithms for convolutional neural networks", 2015).
 // They take a 3x3 kernel, 6x6 inputs and 4x4 outputs to and from 36 points, at which a convolution is a plain product.
-// Each runs on its caller's thread.
+// Each runs on its caller's thread. The two that leave the points return whether all their sums were finite.
 #pragma once
 
 #include <cstdint>
@@ -41,11 +41,11 @@ struct Tiling {
 // A row of `points` belongs to a tile, and is written to a whole number of lines.
 void FromInputs(const Tiling& tiling, const float* images, Span tiles, Points points);
 void FromOutputs(const Tiling& tiling, const float* images, Span tiles, Span channels, Points points);
-void ToOutputs(const Tiling& tiling, Points points, Span tiles, Span channels, const float* bias, Epilogue epilogue,
+bool ToOutputs(const Tiling& tiling, Points points, Span tiles, Span channels, const float* bias, Epilogue epilogue,
                const float* other, float* images);
 
 // `taps` is (rows, kTaps, kPanel), of which `columns` are used. `flip` turns each kernel round.
 void FromKernels(const float* taps, int64_t rows, int64_t columns, bool flip, Points points);
-void ToKernels(Points points, int64_t rows, int64_t columns, float* taps);
+bool ToKernels(Points points, int64_t rows, int64_t columns, float* taps);
 
 }  // namespace tn::cpu::winograd

@@ -120,8 +120,7 @@ void Forward(Call& call) {
   ForEach(call, result.elements(), [=] TN_BODY(int64_t i) {
     const Division at = DivideIndex(i, pooler.outputs);
     const Pooler::Covers covers = pooler.CoversOf(PixelAt(at.remainder, pooler.axes[1].output, pooler.axes[2].output));
-    const bool is_empty = covers[0].extent * covers[1].extent * covers[2].extent == 0;
-    T total = !pooler.is_max ? 0 : (is_empty ? std::numeric_limits<T>::lowest() : -std::numeric_limits<T>::infinity());
+    T total = pooler.is_max ? -std::numeric_limits<T>::infinity() : 0;
     pooler.ForEachInput(covers, [&](int64_t offset) {
       const T value = x[at.quotient * pooler.inputs + offset];
       total = pooler.is_max ? scalar::Maximum(total, value) : total + value;
@@ -130,7 +129,13 @@ void Forward(Call& call) {
   });
 }
 
-// A maximum's gradient goes to the first element that equals it, which cuDNN does not promise.
+// `peak` is the maximum of a window that holds `value`, so it is NaN if the value is.
+template <class T>
+constexpr bool IsPeak(T value, T peak) {
+  return value == peak || std::isnan(value);
+}
+
+// A maximum's gradient goes to the first element that equals it, or to the first NaN, which cuDNN does not promise.
 template <class T>
 void Backward(Call& call) {
   const Shape& data = call.input(1).shape;
@@ -150,19 +155,19 @@ void Backward(Call& call) {
   ForEach(call, data.elements(), [=] TN_BODY(int64_t i) {
     const Division at = DivideIndex(i, pooler.inputs);
     T total = 0;
-    pooler.ForEachOutput(PixelAt(at.remainder, pooler.axes[1].input, pooler.axes[2].input),
-                         [&](const Pixel& output, int64_t offset) {
-                           const int64_t own = at.quotient * pooler.outputs + offset;
-                           if ((pooler.is_max && x[i] != y[own]) || (is_gated && !(y[own] > 0))) return;
-                           const Pooler::Covers covers = pooler.CoversOf(output);
-                           bool is_first = true;
-                           if (pooler.is_max) {
-                             pooler.ForEachInput(covers, [&](int64_t other) {
-                               is_first = is_first && (other >= at.remainder || x[i - at.remainder + other] != y[own]);
-                             });
-                           }
-                           if (is_first) total += dy[own] * pooler.Weight<T>(covers);
-                         });
+    pooler.ForEachOutput(
+        PixelAt(at.remainder, pooler.axes[1].input, pooler.axes[2].input), [&](const Pixel& output, int64_t offset) {
+          const int64_t own = at.quotient * pooler.outputs + offset;
+          if ((pooler.is_max && !IsPeak(x[i], y[own])) || (is_gated && !(y[own] > 0))) return;
+          const Pooler::Covers covers = pooler.CoversOf(output);
+          bool is_first = true;
+          if (pooler.is_max) {
+            pooler.ForEachInput(covers, [&](int64_t other) {
+              is_first = is_first && (other >= at.remainder || !IsPeak(x[i - at.remainder + other], y[own]));
+            });
+          }
+          if (is_first) total += dy[own] * pooler.Weight<T>(covers);
+        });
     dx[i] = total;
   });
 }

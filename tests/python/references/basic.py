@@ -397,10 +397,11 @@ def pooling(
     for position in np.ndindex(result.shape[2:]):
         start = position * stride - pad
         stop = np.minimum(start + kernel, extent + pad)
-        window = x[(..., *map(slice, np.maximum(start, 0), stop))].reshape(*x.shape[:2], -1)
+        covered = map(slice, np.maximum(start, 0), np.maximum(stop, 0))
+        window = x[(..., *covered)].reshape(*x.shape[:2], -1)
         count = np.prod(stop - start) if count_include_pad else window.shape[2]
         total = window.sum(2) / (max(count, 1) if pool_type == "avg" else 1)
-        result[(..., *position)] = window.max(2) if pool_type == "max" else total
+        result[(..., *position)] = window.max(2, initial=-np.inf) if pool_type == "max" else total
     return result
 
 

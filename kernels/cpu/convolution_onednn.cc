@@ -20,30 +20,32 @@ struct Description {
         result(MemoryDesc::ChannelsLast(shape.result, target == DNNL_ARG_DST ? dnnl_f32 : factors)),
         stride(ToDims(shape.window.stride)),
         gaps(ToDims(shape.window.dilation)),
-        pad(ToDims(shape.window.pad_before)),
+        before(ToDims(shape.window.pad_before)),
+        after(ToDims(shape.window.pad_after)),
         epilogue(shape.epilogue) {
     for (int axis = 0; axis < shape.window.rank(); ++axis) --gaps[axis];  // oneDNN counts a dense kernel as 0.
   }
 
   Primitive Forward() const {
-    return WithPlain(DNNL_ARG_WEIGHTS,
-                     Primitive::CreateFused(epilogue, result.get(), dnnl_convolution_forward_primitive_desc_create,
-                                            dnnl_forward_training, dnnl_convolution_direct, data.get(), weight.get(),
-                                            bias, result.get(), stride.data(), gaps.data(), pad.data(), pad.data()));
+    return WithPlain(
+        DNNL_ARG_WEIGHTS,
+        Primitive::CreateFused(epilogue, result.get(), dnnl_convolution_forward_primitive_desc_create,
+                               dnnl_forward_training, dnnl_convolution_direct, data.get(), weight.get(), bias,
+                               result.get(), stride.data(), gaps.data(), before.data(), after.data()));
   }
 
   Primitive DataGradient(const Primitive& forward) const {
     return WithPlain(DNNL_ARG_WEIGHTS,
                      Primitive::Create(dnnl_convolution_backward_data_primitive_desc_create, dnnl_convolution_direct,
-                                       data.get(), weight.get(), result.get(), stride.data(), gaps.data(), pad.data(),
-                                       pad.data(), forward.desc()));
+                                       data.get(), weight.get(), result.get(), stride.data(), gaps.data(),
+                                       before.data(), after.data(), forward.desc()));
   }
 
   Primitive WeightGradient(const Primitive& forward) const {
     return WithPlain(DNNL_ARG_DIFF_WEIGHTS,
                      Primitive::Create(dnnl_convolution_backward_weights_primitive_desc_create, dnnl_convolution_direct,
                                        data.get(), weight.get(), bias, result.get(), stride.data(), gaps.data(),
-                                       pad.data(), pad.data(), forward.desc()));
+                                       before.data(), after.data(), forward.desc()));
   }
 
   Primitive WithPlain(int role, Primitive primitive) const {
@@ -59,7 +61,8 @@ struct Description {
   MemoryDesc result;
   std::array<dnnl_dim_t, DNNL_MAX_NDIMS> stride;
   std::array<dnnl_dim_t, DNNL_MAX_NDIMS> gaps;
-  std::array<dnnl_dim_t, DNNL_MAX_NDIMS> pad;
+  std::array<dnnl_dim_t, DNNL_MAX_NDIMS> before;
+  std::array<dnnl_dim_t, DNNL_MAX_NDIMS> after;
   Epilogue epilogue;
 };
 
@@ -80,46 +83,51 @@ std::shared_ptr<const Primitive> Find(int target, const ConvolutionShape& shape,
   });
 }
 
-const void* ReadFactor(Call& call, int index, bool rounded) {
-  const float* images = ReadImages(call, index);
-  return rounded ? InBfloat16(call, images, call.input(index).shape.elements()) : static_cast<const void*>(images);
+const void* Factor(Call& call, const float* images, const Shape& shape, bool rounded) {
+  return rounded ? InBfloat16(call, images, shape.elements()) : static_cast<const void*>(images);
 }
 
 }  // namespace
 
-void ConvolveDirect(Call& call, const ConvolutionShape& shape) {
-  const bool has_bias = call.input_count() > 2;
+bool TryConvolveOneDnn(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays) {
   const bool rounded = IsRounded(shape);
-  const auto primitive = Find(DNNL_ARG_DST, shape, has_bias, rounded);
-  if (primitive->is_reference()) return ConvolveByTaps(call, shape);
-  primitive->Execute(call, {{DNNL_ARG_SRC, ReadFactor(call, 0, rounded)},
-                            {DNNL_ARG_WEIGHTS, call.Read<float>(1)},
-                            {DNNL_ARG_BIAS, has_bias ? call.Read<float>(2) : nullptr},
-                            {Primitive::kResidual, ReadOther(call, shape)},
-                            {DNNL_ARG_DST, WriteImages(call)}});
+  const auto primitive = Find(DNNL_ARG_DST, shape, arrays.bias != nullptr, rounded);
+  if (primitive->is_reference()) return false;
+  const bool is_sound = primitive->Execute(call, {{DNNL_ARG_SRC, Factor(call, arrays.from, shape.data, rounded)},
+                                                  {DNNL_ARG_WEIGHTS, arrays.weight},
+                                                  {DNNL_ARG_BIAS, arrays.bias},
+                                                  {Primitive::kResidual, arrays.other},
+                                                  {DNNL_ARG_DST, arrays.to}});
+  if (is_sound) return true;
+  ConvolutionShape unrectified = shape;
+  unrectified.epilogue.relu = false;
+  if (!TryConvolveOneDnn(call, unrectified, arrays)) return false;
+  FinishAll({.relu = true}, shape.result.elements(), arrays.to, nullptr);
+  return true;
 }
 
-void DataGradientDirect(Call& call, const ConvolutionShape& shape) {
+bool TryDataGradientOneDnn(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays) {
   const bool rounded = IsRounded(shape);
   const auto primitive = Find(DNNL_ARG_DIFF_SRC, shape, false, rounded);
-  if (primitive->is_reference()) return DataGradientByTaps(call, shape);
-  const float* other = ReadOther(call, shape);
-  float* result = WriteImages(call);
-  primitive->Execute(call, {{DNNL_ARG_DIFF_DST, ReadFactor(call, 0, rounded)},
-                            {DNNL_ARG_WEIGHTS, call.Read<float>(1)},
-                            {DNNL_ARG_DIFF_SRC, result}});
-  FinishAll(shape.epilogue, shape.data.elements(), result, other);
+  if (primitive->is_reference()) return false;
+  primitive->Execute(call, {{DNNL_ARG_DIFF_DST, Factor(call, arrays.from, shape.result, rounded)},
+                            {DNNL_ARG_WEIGHTS, arrays.weight},
+                            {DNNL_ARG_DIFF_SRC, arrays.to}});
+  FinishAll(shape.epilogue, shape.data.elements(), arrays.to, arrays.other);
+  return true;
 }
 
-void WeightGradientDirect(Call& call, const ConvolutionShape& shape) {
-  const bool has_bias = call.output_count() > 1;
+bool TryWeightGradientOneDnn(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays) {
+  // oneDNN 3.13 gathers the pixels of a strided 1x1 kernel into scratch that it sizes by the channels, but fills by
+  // whole vectors of channels, so it writes past the end (github.com/uxlfoundation/oneDNN/issues/6035).
+  if (shape.window.kernel.elements() == 1 && shape.is_strided()) return false;
   const bool rounded = IsRounded(shape);
-  const auto primitive = Find(DNNL_ARG_DIFF_WEIGHTS, shape, has_bias, rounded);
-  if (primitive->is_reference()) return WeightGradientByTaps(call, shape);
-  primitive->Execute(call, {{DNNL_ARG_DIFF_DST, ReadFactor(call, 0, rounded)},
-                            {DNNL_ARG_SRC, ReadFactor(call, 1, rounded)},
-                            {DNNL_ARG_DIFF_WEIGHTS, call.Write<float>(0)},
-                            {DNNL_ARG_DIFF_BIAS, has_bias ? call.Write<float>(1) : nullptr}});
+  const auto primitive = Find(DNNL_ARG_DIFF_WEIGHTS, shape, false, rounded);
+  if (primitive->is_reference()) return false;
+  primitive->Execute(call, {{DNNL_ARG_DIFF_DST, Factor(call, arrays.gradient, shape.result, rounded)},
+                            {DNNL_ARG_SRC, Factor(call, arrays.data, shape.data, rounded)},
+                            {DNNL_ARG_DIFF_WEIGHTS, arrays.result}});
+  return true;
 }
 
 }  // namespace tn::cpu

@@ -1,0 +1,70 @@
+"""A quick form of differential.py, on each instruction set."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import run_python
+
+pytestmark = pytest.mark.cpu
+
+PROCESSOR = Path("/proc/cpuinfo").read_text()
+
+
+@pytest.mark.parametrize(
+    ("instruction_set", "needed", "first_seed"),
+    [("auto", "avx512f", 0), ("avx2", "avx2", 100), ("sse", "sse2", 200)],
+)
+def test_float32_agrees_with_float64(instruction_set, needed, first_seed, monkeypatch):
+    if needed not in PROCESSOR:
+        pytest.skip(f"this processor lacks {needed}")
+    monkeypatch.setenv("TENURE_INSTRUCTION_SET", instruction_set)
+    command = [sys.executable, Path(__file__).with_name("differential.py"), str(first_seed), "12"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
+
+
+@pytest.mark.parametrize("instruction_set", ["auto", "avx2", "sse"])
+def test_a_shortcut_over_few_channels(instruction_set):
+    source = """
+        for channels in range(1, 18):
+            layer = mx.gluon.nn.Conv2D(16, 1, strides=2)
+            layer.initialize()
+            with mx.autograd.record():
+                y = layer(mx.nd.ones((3, channels, 32, 32)))
+            y.backward()
+            assert set(layer.weight.grad().asnumpy().flat) == {3 * 256}, channels
+    """
+    variables = {"TENURE_INSTRUCTION_SET": instruction_set, "TENURE_GUARD_PAGES": "after"}
+    result = run_python(source, **variables)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.resident
+@pytest.mark.parametrize(("end", "offset"), [("after", 12), ("before", -1)])
+def test_a_guard_page_stops_the_first_byte_beyond_a_buffer(end, offset):
+    source = f"""
+        import ctypes, resource, numpy
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        shared = numpy.from_dlpack(mx.nd.ones(3))
+        ctypes.string_at(shared.ctypes.data, 12)
+        print("inside", flush=True)
+        ctypes.string_at(shared.ctypes.data + {offset}, 1)
+    """
+    result = run_python(source, TENURE_GUARD_PAGES=end)
+    assert (result.stdout, result.returncode) == ("inside\n", -signal.SIGSEGV)
+
+
+def test_the_instruction_set_reaches_onednn_and_is_then_fixed():
+    source = """
+        mx.settings.set("instruction_set", "sse")
+        x = mx.nd.ones((1, 8, 9, 9))
+        mx.nd.Convolution(x, x[:, :, :2, :2], no_bias=True, kernel=(2, 2), num_filter=1).asnumpy()
+        mx.settings.set("instruction_set", "auto")
+    """
+    result = run_python(source, ONEDNN_VERBOSE="1")
+    assert "isa:Intel SSE4.1" in result.stdout
+    assert "instruction_set: it can be set only once" in result.stderr
