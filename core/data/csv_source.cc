@@ -1,13 +1,13 @@
 #include <cstring>
 
 #include "core/data/source.h"
-#include "core/io/csv.h"
+#include "core/io/csv/table.h"
 #include "kernels/cpu/convert.h"
 
 namespace tn {
 namespace {
 
-using Range = CsvColumns::Range;
+using Range = csv::Columns::Range;
 
 // Option `kind`_columns, which must hold one sample of `kind`_shape.
 std::optional<Range> ChosenColumns(const SourceOptions& options, const std::string& kind) {
@@ -26,11 +26,11 @@ bool HasLabelFile(const SourceOptions& options) {
 }
 
 // Those of the data, and then those of the labels if they are in the same file.
-CsvColumns ColumnsOfDataFile(const SourceOptions& options) {
+csv::Columns ColumnsOfDataFile(const SourceOptions& options) {
   const int64_t count = options.SampleShape("data_shape").elements();
   const auto data = ChosenColumns(options, "data");
   const auto label = HasLabelFile(options) ? std::nullopt : ChosenColumns(options, "label");
-  if (!label) return data ? CsvColumns{{*data}} : CsvColumns::All(count);
+  if (!label) return data ? csv::Columns{{*data}} : csv::Columns::All(count);
   if (data) return {{*data, *label}};
   const int64_t all = count + (label->end - label->begin);
   TN_REQUIRE(label->end <= all, "label_columns ends at ", label->end, ", but the data and the labels have only ", all,
@@ -38,21 +38,70 @@ CsvColumns ColumnsOfDataFile(const SourceOptions& options) {
   return {{{0, label->begin}, {label->end, all}, *label}, all};
 }
 
+// An option that is one of the characters in `allowed`, or '\0' if it was not given.
+char Mark(const SourceOptions& options, const std::string& name, std::string_view allowed) {
+  const std::string text = options.Path(name);
+  TN_REQUIRE(text.empty() || (text.size() == 1 && allowed.find(text[0]) != std::string_view::npos), name,
+             " must be one of the characters '", allowed, "', not '", text, "'");
+  return text[0];
+}
+
+// The file of labels follows the data's options, unless it has its own.
+csv::Format FormatOf(const SourceOptions& options, bool holds_labels) {
+  const Attrs& attrs = options.attrs;
+  const auto count = [&](const std::string& name) -> std::optional<int64_t> {
+    const std::string own = holds_labels && attrs.Has("label_" + name) ? "label_" + name : name;
+    TN_REQUIRE(attrs.Int(own) >= 0, own, " cannot be negative");
+    return attrs.Has(own) ? std::optional(attrs.Int(own)) : std::nullopt;
+  };
+  csv::Format format{.dtype = attrs.Type("dtype"),
+                     .skip_rows = count("skip_rows").value_or(0),
+                     .skip_footer = count("skip_footer"),
+                     .delimiter = Mark(options, "delimiter", ",;\t| :^~/!@&"),
+                     .marks = {Mark(options, "decimal", ".,"), Mark(options, "thousands", csv::kThousandsMarks)},
+                     .exact_integers = attrs.Bool("exact_integers"),
+                     .holds_labels = holds_labels};
+  if (const auto header = count("header")) format.header = *header != 0;
+  auto& [decimal, thousands] = format.marks;
+  TN_REQUIRE(decimal == '\0' || decimal != thousands, "decimal and thousands must differ");
+  if (thousands == '.' || thousands == ',') decimal = thousands == '.' ? ',' : '.';
+  return format;
+}
+
+// An empty row may be one whose values are all missing. If each file has one where the other has a row, the counts can
+// agree although the labels have shifted.
+void CheckAlignment(const csv::Table& data, const csv::Table& labels) {
+  TN_REQUIRE(labels.row_count() == data.row_count(), "the data has ", data.row_count(), " rows, but the labels have ",
+             labels.row_count(), ": lines ", data.line_of(0), " to ", data.line_of(data.row_count() - 1), " of ",
+             data.name(), ", and lines ", labels.line_of(0), " to ", labels.line_of(labels.row_count() - 1), " of ",
+             labels.name(), ". Empty rows do not count; header, skip_rows, skip_footer and their twins such as ",
+             "label_header say which lines are rows");
+  const std::vector<int64_t>& ours = data.rows_after_gaps();
+  const std::vector<int64_t>& theirs = labels.rows_after_gaps();
+  if (ours == theirs || ours.size() != theirs.size()) return;
+  const auto [our, their] = std::ranges::mismatch(ours, theirs);
+  Fail(ErrorCode::kBadFile,
+       {"there is an empty row above line ", data.line_of(*our), " of ", data.name(), ", and another above line ",
+        labels.line_of(*their), " of ", labels.name(),
+        ", so the labels may have shifted; write nan for a missing value, or remove the empty rows"});
+}
+
 class CsvSource final : public Source {
  public:
   explicit CsvSource(const SourceOptions& options)
-      : Source(options), data_(Input::FromFile(options.RequiredPath("data_csv")), ColumnsOfDataFile(options), dtype) {
+      : Source(options),
+        data_(Input::FromFile(options.RequiredPath("data_csv")), ColumnsOfDataFile(options), FormatOf(options, false)) {
     count = data_.row_count();
     data_shape = options.SampleShape("data_shape");
     const auto chosen = ChosenColumns(options, "label");
     if (HasLabelFile(options) || chosen) label_shape = options.SampleShape("label_shape");
     if (label_shape == Shape{1}) label_shape = {};
     if (!HasLabelFile(options)) return;
+    csv::Format format = FormatOf(options, true);
+    format.expects_commas = data_.has_decimal_commas();
     labels_.emplace(Input::FromFile(options.Path("label_csv")),
-                    chosen ? CsvColumns{{*chosen}} : CsvColumns::All(label_shape.elements()), dtype,
-                    data_.has_decimal_commas());
-    TN_REQUIRE(labels_->row_count() == count, "the data has ", count, " rows, but the labels have ",
-               labels_->row_count());
+                    chosen ? csv::Columns{{*chosen}} : csv::Columns::All(label_shape.elements()), format);
+    CheckAlignment(data_, *labels_);
   }
 
   void Load(int64_t index, RandomStream /*random*/, std::byte* data, std::byte* label) const override {
@@ -70,8 +119,8 @@ class CsvSource final : public Source {
     for (const AttrValue& value : values) cpu::ConvertScalar(value, std::exchange(to, to + SizeOf(dtype)), dtype);
   }
 
-  CsvTable data_;
-  std::optional<CsvTable> labels_;
+  csv::Table data_;
+  std::optional<csv::Table> labels_;
 };
 
 }  // namespace
@@ -79,13 +128,20 @@ class CsvSource final : public Source {
 SourceKind CsvKind() {
   using enum AttrType;
   return {.name = "CSVIter",
-          .paths = "data_csv label_csv",
+          .paths = "data_csv label_csv delimiter decimal thousands",
           .attrs = ReaderAttrs({{"batch_size", kInt, nullptr, ""},
                                 {"shuffle", kBool, "False", ""},
                                 {"data_shape", kInts, nullptr, ""},
                                 {"label_shape", kInts, "(1,)", ""},
                                 {"data_columns", kInts, "()", ""},
-                                {"label_columns", kInts, "()", ""}}),
+                                {"label_columns", kInts, "()", ""},
+                                {"header", kBool, "None", ""},
+                                {"skip_rows", kInt, "0", ""},
+                                {"skip_footer", kInt, "None", ""},
+                                {"label_header", kBool, "None", ""},
+                                {"label_skip_rows", kInt, "None", ""},
+                                {"label_skip_footer", kInt, "None", ""},
+                                {"exact_integers", kBool, "True", ""}}),
           .pads = true,
           .reshuffles = true,
           .open = [](const SourceOptions& options) -> std::unique_ptr<Source> {

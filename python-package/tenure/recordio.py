@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import struct
+import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,11 +25,41 @@ __all__ = [
     "unpack_img",
 ]
 
+_T = TypeVar("_T")
 _HEADER = struct.Struct("<IfQQ")
 
 
+class _FileState:
+    """Tells whether a path still leads to the contents that it had, as the runtime's readers do."""
+
+    _CLOCK_TICK = 0.011  # The longest for which the kernel gives two changes the same time.
+
+    def __init__(self, path: bytes) -> None:
+        self._path, self._status = path, os.stat(path)
+        if 0 < (wait := self._status.st_ctime + self._CLOCK_TICK - time.time()) < 1:
+            time.sleep(min(wait, self._CLOCK_TICK))
+
+    def require_unchanged(self) -> None:
+        now, then = os.stat(self._path), self._status
+
+        def differ(*fields: str) -> bool:
+            return any(getattr(now, field) != getattr(then, field) for field in fields)
+
+        # A program can put the time of writing back, but not that of the last change of status.
+        if differ("st_ino", "st_size", "st_mtime_ns") or (
+            differ("st_ctime_ns") and not differ("st_nlink", "st_mode", "st_uid", "st_gid")
+        ):
+            raise BadFileError(
+                f"cannot load {os.fsdecode(self._path)!r}: it changed after it was opened; "
+                "open it again"
+            )
+
+
 class MXRecordIO:
-    """Reads ("r") or writes ("w") records in order. It holds no open file, so it can be copied."""
+    """Reads ("r") or writes ("w") records in order. It holds no open file, so it can be copied.
+
+    Reading raises an error once the file has changed, until `reset`.
+    """
 
     def __init__(self, uri: _Path, flag: str) -> None:
         if flag not in ("r", "w"):
@@ -40,6 +71,7 @@ class MXRecordIO:
     def open(self) -> None:
         """Goes to the start, which for writing empties the file."""
         open(self._path, f"{self.flag}b").close()
+        self._state = None if self.writable else _FileState(self._path)
         self.is_open, self._offset = True, 0
 
     def close(self) -> None:
@@ -67,9 +99,30 @@ class MXRecordIO:
 
     def _read_at(self, offset: int) -> bytes | None:
         self._require("r")
-        with _apart():
-            record, self._offset = _native.record_read(self._path, offset)
+        assert self._state is not None
+        try:
+            with _apart():
+                record, after = _native.record_read(self._path, offset)
+        finally:  # A change is also the true cause of any error.
+            self._state.require_unchanged()
+        self._offset = after
         return None if record is None else record.asnumpy().tobytes()
+
+    def _record_at(self, offset: int) -> bytes:
+        if (record := self._read_at(offset)) is None:
+            raise BadFileError(f"{os.fsdecode(self.uri)!r} ends before the record at {offset}")
+        return record
+
+    def _decode_at(self, offset: int, decode: Callable[[bytes], _T]) -> tuple[IRHeader, _T]:
+        """The header and the picture of a record. An error names the file and the place."""
+        record = self._record_at(offset)
+        try:
+            header, contents = unpack(record)
+            return header, decode(contents)
+        except BadFileError as error:
+            raise BadFileError(
+                f"cannot load {os.fsdecode(self.uri)!r}: the record at offset {offset}: {error}"
+            ) from None
 
     def read(self) -> bytes | None:
         """The next record, or None at the end."""
@@ -87,26 +140,43 @@ class MXIndexedRecordIO(MXRecordIO):
 
     def open(self) -> None:
         self.idx: dict[Any, int] = {}
+        self._offsets: list[int] = []  # Of every line, whatever its key.
+        self._repeats: dict[Any, int] = {}  # The line that gives a key a second record.
         encoding = "utf-8" if self.writable else "utf-8-sig"
-        with open(self.idx_path, "w+" if self.writable else "r", encoding=encoding) as lines:
+        mode = "w+" if self.writable else "r"
+        with open(self.idx_path, mode, encoding=encoding, errors="surrogateescape") as lines:
             for number, line in enumerate(lines, 1):
-                try:
-                    if line.strip():
-                        key, offset = line.rsplit(None, 1)
-                        self.idx[self.key_type(key)] = int(offset)
-                except ValueError:
-                    raise BadFileError(
-                        f"line {number} of {self.idx_path!r} is not a key and an offset"
-                    ) from None
+                if line.strip():
+                    self._add_line(number, line)
         self.keys = list(self.idx)
         super().open()
 
+    def _add_line(self, number: int, line: str) -> None:
+        try:
+            name, place = line.rsplit(None, 1)
+            key, offset = self.key_type(name), int(place)
+        except ValueError:
+            raise BadFileError(
+                f"line {number} of {self.idx_path!r} is not a key and an offset"
+            ) from None
+        if self.idx.setdefault(key, offset) != offset:
+            self._repeats.setdefault(key, number)
+        self._offsets.append(offset)
+
+    def _offset_of(self, key: Any) -> int:
+        if key in self._repeats:
+            raise BadFileError(
+                f"line {self._repeats[key]} of {self.idx_path!r} repeats the key {key!r} "
+                "for another record"
+            )
+        return self.idx[key]
+
     def seek(self, idx: Any) -> None:
         self._require("r")
-        self._offset = self.idx[idx]
+        self._offset = self._offset_of(idx)
 
     def read_idx(self, idx: Any) -> bytes:
-        if (record := self._read_at(self.idx[idx])) is None:
+        if (record := self._read_at(self._offset_of(idx))) is None:
             raise BadFileError(f"{os.fsdecode(self.uri)!r} ends before the record of key {idx!r}")
         return record
 
@@ -152,8 +222,15 @@ def unpack(s: bytes) -> tuple[IRHeader, bytes]:
 def pack_img(header: Any, img: Any, quality: int = 95, img_fmt: str = ".jpg") -> bytes:
     """A record of a picture, whose channels are in OpenCV's order: blue, green, red."""
     kind = img_fmt.lower().removeprefix(".").replace("jpg", "jpeg")
+    values = np.atleast_3d(np.asarray(img))[..., ::-1]
+    if values.size and not (values.min() >= 0 and values.max() < 256):
+        raise ArgumentError(
+            f"a picture holds bytes, not values from {values.min()} to {values.max()}"
+        )
     with _apart():
-        picture = nd.array(np.atleast_3d(np.asarray(img))[..., ::-1], dtype="uint8")
+        picture = nd.array(
+            np.rint(values).clip(0, 255) if values.dtype.kind == "f" else values, dtype="uint8"
+        )
         return pack(header, _native.image_encode(picture, kind, quality).asnumpy().tobytes())
 
 

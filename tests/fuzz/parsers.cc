@@ -2,8 +2,9 @@
 
 #include "core/graph/compiled_graph.h"
 #include "core/graph/inference.h"
-#include "core/io/csv.h"
+#include "core/io/csv/table.h"
 #include "core/io/idx.h"
+#include "core/io/image.h"
 #include "core/io/numpy_files.h"
 #include "core/io/params.h"
 #include "core/io/recordio.h"
@@ -45,8 +46,8 @@ void ExerciseRecords(const Input& input) {
 
 void ExerciseCsv(Input& input) {
   // The length chooses, so that one corpus serves both.
-  const CsvColumns columns = input.size() % 2 == 0 ? CsvColumns::All(2) : CsvColumns{{{1, 2}, {0, 1}}};
-  const CsvTable table(std::move(input), columns, DType::kFloat32);
+  const csv::Columns columns = input.size() % 2 == 0 ? csv::Columns::All(2) : csv::Columns{{{1, 2}, {0, 1}}};
+  const csv::Table table(std::move(input), columns, {});
   for (int64_t row = 0; row < table.row_count(); ++row) table.Row(row);
 }
 
@@ -63,6 +64,8 @@ void Dispatch(std::string_view parser, Input& input) {
     ReadIdx(input);
   } else if (parser == "csv") {
     ExerciseCsv(input);
+  } else if (parser == "picture") {
+    DecodeImage(input.ReadAt(0, input.size(), "the picture"), input.size() % 2 == 0 ? 1 : 3);
   } else if (parser == "recordio") {
     ExerciseRecords(input);
   } else if (parser == "symbol") {

@@ -5,6 +5,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from tenure import nd, sym
 
@@ -61,3 +62,17 @@ chunks = [
 path("recordio", "two.rec").write_bytes(
     b"".join(struct.pack("<II", 0xCED7230A, f << 29 | len(c)) + c for f, c in chunks) + b"\0"
 )
+
+picture = Image.fromarray(np.arange(5 * 7 * 3, dtype="uint8").reshape(5, 7, 3))
+turned = Image.Exif()
+turned[0x112] = 6
+picture.save(path("picture", "progressive.jpg"), progressive=True, exif=turned)
+picture.convert("CMYK").save(path("picture", "inks.jpg"), optimize=True)
+picture.quantize(5).save(path("picture", "palette.png"), exif=turned)
+picture.quantize(5).save(path("picture", "palette.bmp"))
+picture.convert("RGBA").save(path("picture", "alpha.tif"), compression="tiff_lzw")
+picture.convert("YCbCr").save(path("picture", "converted.tif"), compression="jpeg")
+picture.save(path("picture", "turned.webp"), exif=turned)
+runs = bytes([3, 1, 0, 0, 0, 3, 0, 1, 0, 0, 0, 1])
+header = struct.pack("<2s4I2i2H6I", b"BM", 74, 0, 62, 40, 3, 2, 1, 8, 1, len(runs), 0, 0, 2, 0)
+path("picture", "runs.bmp").write_bytes(header + bytes(range(8)) + runs)

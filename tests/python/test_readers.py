@@ -46,7 +46,7 @@ def test_a_table_reads_the_same_however_it_was_saved(text, tmp_path):
     ("text", "options", "message"),
     [
         ("1,2,3\n4,5\n", {}, "line 2 has 2 values, but the shape asks for 3"),
-        ("1,2,3,4\n5,6,7,8\n", {}, "line 2 has 4 values"),
+        ("1,2,3,4\n5,6,7,8\n", {}, "line 1 has 4 values"),
         ("1,2,x\n4,5,6\n", {}, "line 1, column 3: 'x' is not a number"),
         ("#DIV/0!,2,3\n4,5,6\n", {}, "line 1, column 1: '#DIV/0!'"),
         ("NA,NA,NA\n4,5,6\n", {}, "line 1, column 1: 'NA'"),
@@ -133,7 +133,7 @@ def test_the_data_is_what_the_labels_leave(seed, tmp_path):
         (PEOPLE.replace("1.5,60,0", ",,"), {}, "line 2, column 3: '' is not a number"),
         (PEOPLE.replace("Kim", '"Kim'), {}, "line 3 opens a quote that never closes"),
         (PEOPLE.replace("Lee, A.", "Lee,\nA.").replace("70", "x"), {}, "line 4, column 4: 'x'"),
-        (PEOPLE, {"data_columns": (1, 3)}, "line 3, column 2: 'Kim'"),
+        (PEOPLE, {"data_columns": (1, 3)}, "line 2, column 2: 'Lee, A.'"),
         (PEOPLE, {"data_columns": (8, 10)}, "has 6 values, but the chosen columns need 10"),
         (PEOPLE, {"data_columns": (2, 5)}, "data_columns has 3 columns, but data_shape asks for 2"),
         (PEOPLE, {"data_columns": (-2, 0)}, r"must be \(begin, end\)"),
@@ -188,8 +188,8 @@ def test_labels_must_match_the_rows_and_options_must_be_known(tmp_path):
     (tmp_path / "y").write_text("0,5\n")
     with pytest.raises(ValueError, match="the data has 2 rows, but the labels have 1"):
         read_csv(tmp_path, "1;2,5;3\n4;5;6\n", label_csv=tmp_path / "y")
-    with pytest.raises(ValueError, match="CSVIter: unknown attribute 'delimiter'"):
-        read_csv(tmp_path, "1,2,3\n", delimiter=";")
+    with pytest.raises(ValueError, match="CSVIter: unknown attribute 'sep'"):
+        read_csv(tmp_path, "1,2,3\n", sep=";")
     with pytest.raises(FileNotFoundError, match="absent"):
         read_csv(tmp_path, "1,2,3\n", label_csv=tmp_path / "absent")
 

@@ -17,10 +17,10 @@ from tenure.io import DataBatch, DataDesc, DataIter, NDArrayIter
 from tenure.ndarray import NDArray
 
 
-def _read_list(path: str) -> dict[int, list[Any]]:
+def _read_list(path: str, label_width: int) -> dict[int, list[Any]]:
     """Each line has a key, labels and a file's name, separated by tabs."""
     entries: dict[int, list[Any]] = {}
-    with open(path, encoding="utf-8-sig") as lines:
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as lines:
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
@@ -31,6 +31,11 @@ def _read_list(path: str) -> dict[int, list[Any]]:
                 raise BadFileError(
                     f"line {number} of {path!r} is not a key, labels and a name, separated by tabs"
                 ) from None
+            if len(labels) != label_width:
+                raise BadFileError(
+                    f"line {number} of {path!r} has {len(labels)} labels, "
+                    f"but label_width is {label_width}"
+                )
             if key in entries:
                 raise BadFileError(f"line {number} of {path!r} repeats the key {key}")
             entries[key] = entry
@@ -70,16 +75,24 @@ class ImageIter(DataIter):
             path_root,
         )
         self.auglist = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
-        self.imglist = _read_list(path_imglist) if path_imglist else dict(enumerate(imglist or ()))
+        self.imglist = (
+            _read_list(path_imglist, label_width)
+            if path_imglist
+            else dict(enumerate(imglist or ()))
+        )
         self.imgrec = recordio.MXRecordIO(path_imgrec, "r") if path_imgrec else None
         # For each picture, its record's offset or its key in the list.
         places = (
             list(self.imglist) if self.imgrec is None else self._offsets(self.imgrec, path_imgidx)
         )
-        size = len(places) // num_parts
-        if not size:
+        if not places:
             raise ArgumentError("there are no pictures: give path_imgrec, path_imglist or imglist")
-        own = nd.array(places[part_index * size : (part_index + 1) * size], dtype="int64")
+        if not 0 <= part_index < num_parts <= len(places):
+            raise ArgumentError(
+                f"there is no part {part_index} of {num_parts} in {len(places)} pictures"
+            )
+        first, end = (len(places) * part // num_parts for part in (part_index, part_index + 1))
+        own = nd.array(places[first:end], dtype="int64")
         self._places = NDArrayIter(own, None, batch_size, shuffle, last_batch_handle)
         label_shape = (batch_size, label_width) if label_width > 1 else (batch_size,)
         self.provide_data = [DataDesc(data_name, (batch_size, *data_shape))]
@@ -88,7 +101,7 @@ class ImageIter(DataIter):
     @staticmethod
     def _offsets(records: recordio.MXRecordIO, index: str | None) -> list[int]:
         if index:
-            return list(recordio.MXIndexedRecordIO(index, records.uri, "r").idx.values())
+            return recordio.MXIndexedRecordIO(index, records.uri, "r")._offsets
         offsets = [0]
         while records.read() is not None:
             offsets.append(records.tell())
@@ -113,9 +126,16 @@ class ImageIter(DataIter):
         if self.imgrec is None:
             *label, name = self.imglist[place]
             return label, imread(os.path.join(self.path_root or "", name), flag)
-        header, contents = recordio.unpack(self.imgrec._read_at(place) or b"")
+        header, picture = self.imgrec._decode_at(place, lambda contents: imdecode(contents, flag))
+        where = f"the record at offset {place} of {os.fsdecode(self.imgrec.uri)!r}"
+        if self.imglist and header.id not in self.imglist:
+            raise BadFileError(f"{where} has the id {header.id}, which the list lacks")
         label = self.imglist[header.id][:-1] if self.imglist else header.label
-        return label, imdecode(contents, flag)
+        if np.size(label) != self.label_width:
+            raise BadFileError(
+                f"{where} has {np.size(label)} labels, but label_width is {self.label_width}"
+            )
+        return label, picture
 
     def next(self) -> DataBatch:
         batch: Any = self._places.next()
@@ -123,6 +143,10 @@ class ImageIter(DataIter):
         pictures = [self.postprocess_data(self.augmentation_transform(p)) for _, p in samples]
         wanted = self.provide_label[0]
         labels = np.reshape([np.ravel(label) for label, _ in samples], wanted.shape)
+        if np.dtype(wanted.dtype).kind != "f" and (labels.astype(wanted.dtype) != labels).any():
+            raise ArgumentError(
+                f"the labels {labels.tolist()} do not fit {np.dtype(wanted.dtype).name}"
+            )
         return DataBatch(
             [nd.stack(*pictures).astype("float32", copy=False)],
             [nd.array(labels, dtype=wanted.dtype)],

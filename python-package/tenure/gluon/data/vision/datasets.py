@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import gzip
 import os
 import tarfile
-import warnings
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tenure import _native, image, recordio
+from tenure import _native, image
 from tenure import ndarray as nd
-from tenure._scope import _unscoped
+from tenure._scope import _apart, _unscoped
 from tenure.base import BadFileError, MissingFileError, _Path
 from tenure.gluon.data.dataset import Dataset, RecordFileDataset, _gather_columns
 from tenure.ndarray import NDArray
@@ -87,7 +87,10 @@ class MNIST(_InMemory):
         images, labels = self._read(f"{part}-images", 3), self._read(f"{part}-labels", 1)
         if len(images) != len(labels):
             raise BadFileError(f"{self._root!r} has {len(images)} images for {len(labels)} labels")
-        return images.expand_dims(3, inplace=True), labels.astype("int32").asnumpy()
+        values = labels.asnumpy()
+        if (values.astype(np.int32) != values).any():
+            raise BadFileError(f"the labels in {self._root!r} are not all whole numbers of int32")
+        return images.expand_dims(3, inplace=True), values.astype(np.int32)
 
     def _read(self, stem: str, rank: int) -> NDArray:
         names = [f"{stem}{mark}idx{rank}-ubyte{ending}" for ending in ("", ".gz") for mark in "-."]
@@ -110,6 +113,31 @@ class FashionMNIST(MNIST):
     _folder_name = "fashion-mnist"
 
 
+def _only(folder: Path, name: str) -> Path | None:
+    """The file of that name in the folder, or else in just one of its folders."""
+    paths = list(folder.glob(name)) or sorted(folder.glob(f"*/{name}"))
+    if len(paths) > 1:
+        raise BadFileError(
+            f"there are both {str(paths[0])!r} and {str(paths[1])!r}; pass one's folder as root"
+        )
+    return paths[0] if paths else None
+
+
+def _members(path: Path, names: list[str]) -> dict[str, bytes]:
+    found = {}
+    try:
+        with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+            for member in archive:
+                name = os.path.basename(member.name)
+                if name in names and member.isfile() and (file := archive.extractfile(member)):
+                    found[name] = file.read()
+            while stream.read(1 << 20):  # The checksum stands at the very end.
+                pass
+    except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise BadFileError(f"cannot read {str(path)!r}: {error}") from None
+    return found
+
+
 class CIFAR10(_InMemory):
     """Small photographs in ten classes, from the binary version: its archive, or its .bin files."""
 
@@ -121,29 +149,13 @@ class CIFAR10(_InMemory):
 
     def _contents(self, names: list[str]) -> list[bytes]:
         folder = Path(self._root)
-        found = {
-            path.name: path.read_bytes()
-            for name in names
-            for pattern in (f"*/{name}", name)
-            for path in folder.glob(pattern)
-        }
+        found = {name: path.read_bytes() for name in names if (path := _only(folder, name))}
         for path in folder.glob("cifar-*-binary.tar.gz") if len(found) < len(names) else ():
-            try:
-                with tarfile.open(path) as archive:
-                    for member in archive:
-                        name = os.path.basename(member.name)
-                        if (
-                            name in names
-                            and member.isfile()
-                            and (file := archive.extractfile(member))
-                        ):
-                            found[name] = file.read()
-            except (tarfile.TarError, EOFError, zlib.error) as error:
-                raise BadFileError(f"cannot read {str(path)!r}: {error}") from None
+            found |= _members(path, names)
         for name in names:
             if name not in found:
                 raise self._missing(f"{name}, or archive with it,")
-            if len(found[name]) % (self._label_bytes + 3 * 32 * 32):
+            if not found[name] or len(found[name]) % (self._label_bytes + 3 * 32 * 32):
                 raise BadFileError(f"{name} in {self._root!r} ends in the middle of a picture")
         return [found[name] for name in names]
 
@@ -184,13 +196,15 @@ class ImageRecordDataset(RecordFileDataset):
         self._flag, self._transform = flag, transform
 
     def __getitem__(self, idx: Any) -> Any:
-        header, contents = recordio.unpack(super().__getitem__(idx))
-        sample = image.imdecode(contents, self._flag), header.label
+        header, picture = self._record._decode_at(
+            self._record._offsets[idx], lambda contents: image.imdecode(contents, self._flag)
+        )
+        sample = picture, header.label
         return sample if self._transform is None else self._transform(*sample)
 
 
 class ImageFolderDataset(Dataset):
-    """The JPEG and PNG files in the folders of `root`, each of which is a class.
+    """The pictures that ImageFolderIter finds in the folders of `root`, each of which is a class.
 
     `synsets` has the classes' names, and `items` each file's path and label.
     """
@@ -199,13 +213,14 @@ class ImageFolderDataset(Dataset):
         self._flag, self._transform = flag, transform
         self.synsets: list[str] = []
         self.items: list[tuple[str, int]] = []
-        for folder in filter(Path.is_dir, _visible(Path(os.fsdecode(root)).expanduser())):
-            for path in _visible(folder):
-                if path.suffix.lower() in (".jpg", ".jpeg", ".png"):
-                    self.items.append((str(path), len(self.synsets)))
-                else:
-                    warnings.warn(f"{path} is left out, as it is not JPEG or PNG", stacklevel=2)
-            self.synsets.append(folder.name)
+        folder = Path(os.fsdecode(root)).expanduser()
+        with _apart():
+            listing = _native.image_folder_list(os.fsencode(folder)).asnumpy().tobytes()
+        for name in map(os.fsdecode, listing.split(b"\0")[:-1]):
+            if "/" in name:
+                self.items.append((str(folder / name), len(self.synsets) - 1))
+            else:
+                self.synsets.append(name)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -214,7 +229,3 @@ class ImageFolderDataset(Dataset):
         path, label = self.items[idx]
         sample = image.imread(path, self._flag), label
         return sample if self._transform is None else self._transform(*sample)
-
-
-def _visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))

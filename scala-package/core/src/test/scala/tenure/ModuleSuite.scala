@@ -147,7 +147,7 @@ class ModuleSuite extends Checked {
         List((Seq(1.5f, 2, 3, 4), 0), (Seq(5, 6, 1.5f, 2), 1))
       )
       rows.close()
-      fails[BadFileError]("line 4 has 2 values")(IO.CSVIter(params + ("data_shape" -> "3")))
+      fails[BadFileError]("line 2 has 2 values")(IO.CSVIter(params + ("data_shape" -> "3")))
     }
   }
 
