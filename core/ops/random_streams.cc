@@ -1,6 +1,7 @@
 #include "core/ops/random_streams.h"
 
 #include <sys/random.h>
+#include <unistd.h>
 
 #include <ctime>
 #include <mutex>
@@ -9,6 +10,12 @@
 
 namespace tn {
 namespace {
+
+uint64_t FreshSeed() {
+  uint64_t seed = 0;
+  if (getentropy(&seed, sizeof seed) == 0) return seed;
+  return static_cast<uint64_t>(getpid()) << 32 ^ static_cast<uint64_t>(time(nullptr));
+}
 
 class RandomStreams {
  public:
@@ -20,6 +27,12 @@ class RandomStreams {
   void Seed(uint64_t seed) {
     const std::scoped_lock lock(mutex_);
     next_ = {seed, 0};
+    was_seeded_ = true;
+  }
+
+  void ReseedUnlessSeeded() {
+    const std::scoped_lock lock(mutex_);
+    if (!was_seeded_) next_ = {FreshSeed(), 0};
   }
 
   RandomStream Next() {
@@ -28,12 +41,11 @@ class RandomStreams {
   }
 
  private:
-  RandomStreams() {
-    if (getentropy(&next_.seed, sizeof next_.seed) != 0) next_.seed = static_cast<uint64_t>(time(nullptr));
-  }
+  RandomStreams() = default;
 
   ForkSafeMutex mutex_;
-  RandomStream next_;
+  RandomStream next_{FreshSeed(), 0};
+  bool was_seeded_ = false;
 };
 
 }  // namespace
@@ -41,5 +53,7 @@ class RandomStreams {
 RandomStream NextRandomStream() { return RandomStreams::Get().Next(); }
 
 void SeedRandom(uint64_t seed) { RandomStreams::Get().Seed(seed); }
+
+void RefreshRandomSeed() { RandomStreams::Get().ReseedUnlessSeeded(); }
 
 }  // namespace tn

@@ -11,4 +11,7 @@ RandomStream NextRandomStream();
 // Restarts the sequence of random streams. Without it, each process starts from a seed of its own.
 void SeedRandom(uint64_t seed);
 
+// Takes a new seed from the system, as the child of fork() must, unless SeedRandom has asked for a fixed sequence.
+void RefreshRandomSeed();
+
 }  // namespace tn

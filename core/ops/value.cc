@@ -22,20 +22,19 @@ Value operator-(Value a, Value b) { return Apply("broadcast_sub", {a, b}); }
 Value operator*(Value a, Value b) { return Apply("broadcast_mul", {a, b}); }
 Value operator/(Value a, Value b) { return Apply("broadcast_div", {a, b}); }
 Value operator+(Value a, double b) { return Apply("_plus_scalar", {a}, {{"scalar", b}}); }
-Value operator-(Value a, double b) { return a + -b; }
+Value operator-(Value a, double b) { return WithScalar("_minus_scalar", a, b); }
 Value operator-(double a, Value b) { return Apply("_rminus_scalar", {b}, {{"scalar", a}}); }
 Value operator*(Value a, double b) { return b == 1 ? a : Apply("_mul_scalar", {a}, {{"scalar", b}}); }
 Value operator/(Value a, double b) { return b == 1 ? a : Apply("_div_scalar", {a}, {{"scalar", b}}); }
 Value operator/(double a, Value b) { return WithScalar("_rdiv_scalar", b, a); }
 
-Value WithScalar(std::string_view op, Value x, double scalar) { return Apply(op, {x}, {{"scalar", scalar}}); }
+Value WithScalar(std::string_view op, Value x, const AttrValue& scalar) { return Apply(op, {x}, {{"scalar", scalar}}); }
 
-Value Where(Value condition, Value x, Value y) {
-  if (condition.dtype() != x.dtype()) condition = CastTo(CastTo(condition, DType::kBool), x.dtype());
-  return Apply("_select", {condition, x, y});
+Value Where(Value condition, Value x, Value y) { return Apply("_select", {condition, x, y}); }
+
+Value Where(Value condition, Value x, const AttrValue& y) {
+  return Where(condition, x, Full(x.builder(), {{}, x.dtype()}, y));
 }
-
-Value Where(Value condition, Value x, double y) { return Where(condition, x, Full(x.builder(), {{}, x.dtype()}, y)); }
 
 Value Reshape(Value x, const Shape& shape) {
   return x.shape() == shape ? x : Apply("_reshape", {x}, {{"shape", shape}});
@@ -59,7 +58,7 @@ Value SumTo(Value x, const Shape& shape) {
   return Reshape(only_reshaped ? x : Apply("sum", {x}, {{"axis", axes}}), shape);
 }
 
-Value Full(Builder& builder, const ArraySpec& spec, double value) {
+Value Full(Builder& builder, const ArraySpec& spec, const AttrValue& value) {
   return builder.ApplyNamed("_full", {}, {{"shape", spec.shape}, {"dtype", spec.dtype}, {"value", value}})[0];
 }
 

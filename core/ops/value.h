@@ -74,10 +74,10 @@ Value operator*(Value a, double b);
 Value operator/(Value a, double b);
 Value operator/(double a, Value b);
 // One of the operators that take attribute `scalar`.
-Value WithScalar(std::string_view op, Value x, double scalar);
+Value WithScalar(std::string_view op, Value x, const AttrValue& scalar);
 // x where the condition, which may have any type, is not 0. All three broadcast.
 Value Where(Value condition, Value x, Value y);
-Value Where(Value condition, Value x, double y);
+Value Where(Value condition, Value x, const AttrValue& y);
 
 // These return `x` itself when there is nothing to do.
 Value Reshape(Value x, const Shape& shape);
@@ -86,7 +86,8 @@ Value CastTo(Value x, DType dtype);
 // Sums over the axes along which `shape` broadcasts to that of `x`.
 Value SumTo(Value x, const Shape& shape);
 
-Value Full(Builder& builder, const ArraySpec& spec, double value);
+// Throws if the type cannot hold the value.
+Value Full(Builder& builder, const ArraySpec& spec, const AttrValue& value);
 // Elements [begin, end) along `axis`.
 Value SliceAxis(Value x, int axis, int64_t begin, int64_t end);
 // A vector, shaped so that it broadcasts along `axis` of an array of `rank` axes.

@@ -3,6 +3,7 @@
 #include "core/graph/plan.h"
 #include "core/memory/devices.h"
 #include "core/memory/foreign.h"
+#include "core/ops/random_streams.h"
 #include "core/ops/registry.h"
 #include "core/runtime/settings.h"
 #include "kernels/cpu/thread_pool.h"
@@ -25,6 +26,7 @@ void AfterForkInChild() {
   ForkSafeMutex::UnlockAll();
   cpu::ForgetThreads();
   ForgetOpeningGpus();
+  RefreshRandomSeed();
   Engine::Get().AfterForkInChild();
 }
 
@@ -35,6 +37,7 @@ void EnsureStarted() {
   [[maybe_unused]] static const bool started = [] {
     LoadSettings();
     OpCount();
+    RefreshRandomSeed();  // Makes the streams now, so that no fork finds another thread half-way through that.
     if (pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild) != 0) throw std::bad_alloc();
     return true;
   }();

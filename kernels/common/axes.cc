@@ -38,12 +38,23 @@ SmallVector<AxisSplit, 3> ReductionSteps(const Attrs& attrs, Shape shape) {
   const Shape kept = ReducedShape(shape, attrs.IntList("axis"), attrs.Bool("exclude"));
   SmallVector<AxisSplit, 3> steps;
   if (shape == kept) steps.emplace_back(1, 1, shape.elements());
-  for (int last = shape.rank(); !(shape == kept);) {
-    while (shape[last - 1] == kept[last - 1]) --last;
-    int first = last - 1;
-    while (first > 0 && kept[first - 1] == 1) --first;
-    steps.emplace_back(shape.elements(0, first), shape.elements(first, last), shape.elements(last, shape.rank()));
-    std::fill(shape.begin() + first, shape.begin() + last, 1);
+  // A short run would leave partial results that are nearly as many as the elements, so a longer one goes before it.
+  constexpr int64_t kShortRun = 32;
+  while (shape != kept) {
+    std::pair<int, int> run{0, 0};
+    int64_t length = -1;
+    for (int last = shape.rank(); last > 0 && length < kShortRun; --last) {
+      if (shape[last - 1] == kept[last - 1]) continue;
+      int first = last - 1;
+      while (first > 0 && kept[first - 1] == 1) --first;
+      if (shape.elements(first, last) > length) {
+        run = {first, last};
+        length = shape.elements(first, last);
+      }
+      last = first + 1;
+    }
+    steps.emplace_back(shape.elements(0, run.first), length, shape.elements(run.second, shape.rank()));
+    std::fill(shape.begin() + run.first, shape.begin() + run.second, 1);
   }
   return steps;
 }

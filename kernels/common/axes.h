@@ -9,8 +9,8 @@ namespace tn {
 // The shape that reducing `shape` over `axis` leaves, with a 1 for each reduced axis. No axes means all of them.
 Shape ReducedShape(const Shape& shape, const Ints& axes, bool exclude);
 
-// One reduction for each run of neighbouring axes that attributes `axis` and `exclude` name, innermost first. Each
-// takes the result of the one before. There is always at least one.
+// One reduction for each run of neighbouring axes that attributes `axis` and `exclude` name. Each takes the
+// result of the one before. There is always at least one.
 SmallVector<AxisSplit, 3> ReductionSteps(const Attrs& attrs, Shape shape);
 
 // The array round attribute `axis`, or as one line if that is None.

@@ -1,7 +1,7 @@
 // The element functions, written once for every device and vector width.
 //
 // TN_ELEMENT(name, operands, domain, expression): the expression reads x, y and z, all of type V, and may use the
-// primitives of scalar_math.h. Domain kReal means that integers are computed as float64 and converted back.
+// primitives of scalar_math.h. Domain kReal means that the function has no form for integers.
 // An operator's operands are its inputs, followed by its float attributes in their declared order.
 // clang-format off
 
@@ -45,8 +45,8 @@ TN_ELEMENT(Tanh, 1, kReal, Tanh(x))
 TN_ELEMENT(Erf, 1, kReal, Erf(x))
 TN_ELEMENT(Sigmoid, 1, kReal, V(1) / (V(1) + Exp(-x)))
 TN_ELEMENT(Softplus, 1, kReal, Select(x > V(0), x, V(0)) + Log1p(Exp(-Abs(x))))
-TN_ELEMENT(Softsign, 1, kReal, x / (V(1) + Abs(x)))
-TN_ELEMENT(Gelu, 1, kReal, x * V(0.5) * (V(1) + Erf(x * V(std::numbers::sqrt2 / 2))))
+TN_ELEMENT(Softsign, 1, kReal, Select(Abs(x) > V(0x1p60), Select(x < V(0), V(-1), V(1)), x / (V(1) + Abs(x))))
+TN_ELEMENT(Gelu, 1, kReal, Select(x < V(-40), V(-40), x) * V(0.5) * (V(1) + Erf(x * V(std::numbers::sqrt2 / 2))))
 
 TN_ELEMENT(Add, 2, kAny, x + y)
 TN_ELEMENT(Subtract, 2, kAny, x - y)
@@ -71,11 +71,11 @@ TN_ELEMENT(LessEqual, 2, kAny, Select(x <= y, V(1), V(0)))
 TN_ELEMENT(And, 2, kAny, Select(x == V(0), V(0), Select(y == V(0), V(0), V(1))))
 TN_ELEMENT(Or, 2, kAny, Select(x == V(0), Select(y == V(0), V(0), V(1)), V(1)))
 TN_ELEMENT(Xor, 2, kAny, Select(x == V(0), Select(y == V(0), V(0), V(1)), Select(y == V(0), V(1), V(0))))
-TN_ELEMENT(LeakyRelu, 2, kReal, Select(x > V(0), x, x * y))
+TN_ELEMENT(LeakyRelu, 2, kReal, Select(x > V(0), x, Select(y == V(0), Select(x < V(0), V(0), x), x * y)))
 TN_ELEMENT(Elu, 2, kReal, Select(x > V(0), x, Expm1(x) * y))
 TN_ELEMENT(SmoothL1, 2, kReal, Select(Abs(x) * y * y < V(1), x * x * y * y * V(0.5), Abs(x) - V(0.5) / (y * y)))
 
-TN_ELEMENT(Clip, 3, kAny, Select(x < y, y, Select(x > z, z, x)))
+TN_ELEMENT(Clip, 3, kAny, Minimum(Maximum(x, y), z))
 TN_ELEMENT(HardSigmoid, 3, kReal, Minimum(Maximum(x * y + z, V(0)), V(1)))
 TN_ELEMENT(Where, 3, kAny, Select(x == V(0), z, y))
 
@@ -86,6 +86,7 @@ TN_ELEMENT(TanhGrad, 2, kReal, x * (V(1) - y * y))
 TN_ELEMENT(EluGrad, 3, kReal, Select(y > V(0), x, x * Exp(y) * z))
 TN_ELEMENT(LeakyReluGrad, 3, kReal, Select(y > V(0), x, x * z))
 TN_ELEMENT(GeluGrad, 2, kReal, x * V(0.5) * (V(1) + Erf(y * V(std::numbers::sqrt2 / 2)) +
-                                             y * Exp(y * y * V(-0.5)) * V(std::numbers::sqrt2 * std::numbers::inv_sqrtpi)))
+                                             Select(Abs(y) > V(40), V(0), y) * Exp(y * y * V(-0.5)) *
+                                             V(std::numbers::sqrt2 * std::numbers::inv_sqrtpi)))
 
 // clang-format on

@@ -1,5 +1,5 @@
 // The reductions, written once for every device and vector width. A device includes this in its namespace, with
-// TN_LANE_FUNCTION defined as the qualifiers that its arithmetic needs.
+// TN_LANE_FUNCTION defined as the qualifiers that its arithmetic needs, after kernel_call.h and number_ranges.h.
 
 // An operation reduces the terms that `Term` makes of the elements. `Partial` reduces its partial results.
 struct Plain {
@@ -33,6 +33,13 @@ struct SumOfNumbers : Sum {
   }
 };
 
+struct SumOfMagnitudes : Sum {
+  template <class V>
+  static TN_LANE_FUNCTION V Term(V x) {
+    return Abs(x);
+  }
+};
+
 struct Product : Plain {
   using Partial = Product;
   template <class T>
@@ -40,6 +47,13 @@ struct Product : Plain {
   template <class V>
   TN_LANE_FUNCTION V operator()(V a, V b) const {
     return a * b;
+  }
+};
+
+struct ProductOfNumbers : Product {
+  template <class V>
+  static TN_LANE_FUNCTION V Term(V x) {
+    return Select(x >= x, x, V(1));  // NOLINT(misc-redundant-expression): not NaN.
   }
 };
 
@@ -64,3 +78,23 @@ struct Max : Plain {
     return Maximum(a, b);
   }
 };
+
+// The elements that make one result.
+inline int64_t TermCount(const KernelCall& call) {
+  return call.input(0).shape.elements() / call.output(0).shape.elements();
+}
+
+// The compute type of both the input and the result, or float64 if theirs differ.
+inline DType AccumulatorType(const KernelCall& call) {
+  const DType compute = ComputeType(call.output(0).dtype);
+  return compute == ComputeType(call.input(0).dtype) ? compute : DType::kFloat64;
+}
+
+// Whether the results are integers that might not fit their type.
+template <class Op>
+bool CanOverflowIntegers(const KernelCall& call) {
+  const DType result = call.output(0).dtype;
+  if (IsFloating(result) || std::is_same_v<Op, Min> || std::is_same_v<Op, Max>) return false;
+  const bool is_plain_sum = std::is_same_v<Op, Sum> || std::is_same_v<Op, SumOfNumbers>;
+  return !is_plain_sum || !SumsAlwaysFit(call.input(0).dtype, TermCount(call), result);
+}

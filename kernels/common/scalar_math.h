@@ -116,10 +116,9 @@ TN_HOST_DEVICE T Divide(T a, T b) {
   return a / b;
 }
 
-// The result has the divisor's sign, and is 0 for a zero divisor.
+// The result has the divisor's sign, and is NaN for a zero divisor.
 template <std::floating_point T>
 TN_HOST_DEVICE T Mod(T a, T b) {
-  if (b == 0) return 0;
   const T rest = std::fmod(a, b);
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
@@ -134,7 +133,7 @@ TN_HOST_DEVICE inline int64_t Floor(int64_t x) { return x; }
 TN_HOST_DEVICE inline int64_t Ceil(int64_t x) { return x; }
 TN_HOST_DEVICE inline int64_t Trunc(int64_t x) { return x; }
 
-// Truncates. The two cases that trap on x86 are defined: a zero divisor gives 0, and the overflow wraps.
+// Truncates. Kernels refuse the operands for which the next three have no result, but none of them can trap.
 TN_HOST_DEVICE inline int64_t Divide(int64_t a, int64_t b) {
   if (b == 0) return 0;
   return b == -1 ? -a : a / b;

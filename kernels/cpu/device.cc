@@ -13,6 +13,7 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/layout.h"
 #include "kernels/cpu/primitive_cache.h"
+#include "kernels/cpu/row_blocks.h"
 
 namespace tn::cpu {
 namespace {
@@ -72,6 +73,7 @@ class CpuDevice final : public Device {
   bool Run(const Launch& launch) override {
     const auto kernel = kKernels[static_cast<int>(launch.kernel)];
     if (kernel == nullptr) Fail(ErrorCode::kNotSupported, {"it runs only on a GPU, and on sizes that cuDNN takes"});
+    if (RunInRowBlocks(launch, kernel)) return true;
     Call call(launch);
     kernel(call);
     call.Finish();

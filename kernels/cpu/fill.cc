@@ -1,6 +1,6 @@
-#include "kernels/cpu/call.h"
-#include "kernels/cpu/convert.h"
+#include "kernels/common/number_ranges.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/pieces.h"
 #include "kernels/cpu/strided.h"
 #include "kernels/cpu/thread_pool.h"
 
@@ -13,21 +13,22 @@ void FillStrided(const AttrValue& number, DType dtype, std::byte* to, int64_t co
   StridedCopy({count}, SizeOf(dtype), element, {0}, to, {stride});
 }
 
-// The terms are computed as T, and stored as Result.
-template <class Result, class T>
-void FillRangeAs(Call& call, T start, T step) {
-  auto* out = call.Write<Result>(0);
-  const int64_t repeat = call.attrs().Int("repeat");
-  ParallelFor(call.output(0).shape.elements() / repeat, repeat, [=](int64_t begin, int64_t end) {
-    const auto term = [=](int64_t i) { return static_cast<Result>(start + static_cast<T>(i) * step); };
-    for (int64_t i = begin; repeat == 1 && i < end; ++i) out[i] = term(i);
-    for (int64_t i = begin; repeat > 1 && i < end; ++i) std::fill_n(out + i * repeat, repeat, term(i));
-  });
-}
-
 template <class T>
 void FillRange(Call& call, T start, T step) {
-  (call.output(0).dtype == DType::kFloat32 ? FillRangeAs<float, T> : FillRangeAs<T, T>)(call, start, step);
+  const PieceWriter writer(call, 0);
+  const int64_t repeat = call.attrs().Int("repeat");
+  ParallelFor(call.output(0).shape.elements(), 1, [&](int64_t begin, int64_t end) {
+    T terms[kPiece];
+    for (; begin < end; begin += kPiece) {
+      const int64_t count = std::min(kPiece, end - begin);
+      for (int64_t i = 0; repeat == 1 && i < count; ++i) terms[i] = start + static_cast<T>(begin + i) * step;
+      for (int64_t i = 0; repeat > 1 && i < count; ++i) {
+        const int64_t number = (begin + i) / repeat;
+        terms[i] = start + static_cast<T>(number) * step;
+      }
+      writer.Write(begin, terms, count);
+    }
+  });
 }
 
 }  // namespace
@@ -41,11 +42,10 @@ void Arange(Call& call) {
   const AttrValue zero(0);
   const AttrValue& start = call.attrs().Has("stop") ? call.attrs()["start"] : zero;
   const AttrValue& step = call.attrs()["step"];
-  if (start.is_integer && step.is_integer) {
-    FillRange<int64_t>(call, start.integer, step.integer);
-  } else {
-    FillRange<double>(call, start.real, step.real);
-  }
+  const std::optional<int64_t> whole_start = AsWhole(start);
+  const std::optional<int64_t> whole_step = AsWhole(step);
+  if (!IsFloating(call.output(0).dtype) && whole_start && whole_step) return FillRange(call, *whole_start, *whole_step);
+  FillRange(call, start.real, step.real);
 }
 
 void Eye(Call& call) {

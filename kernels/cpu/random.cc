@@ -3,9 +3,9 @@
 #include <numbers>
 #include <numeric>
 
-#include "kernels/common/error.h"
-#include "kernels/cpu/call.h"
+#include "kernels/common/random_ranges.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/pieces.h"
 #include "kernels/cpu/thread_pool.h"
 
 // clang-format off
@@ -74,12 +74,15 @@ void IntegerKernel(Call& call) {
   const auto low = static_cast<uint64_t>(call.attrs().Int("low"));
   const uint64_t range = static_cast<uint64_t>(call.attrs().Int("high")) - low;
   const int64_t count = call.output(0).shape.elements();
-  auto* out = call.Write<int64_t>(0);
+  const PieceWriter writer(call, 0);
   ParallelFor(CeilDiv(count, kBlocks), 16 * kBlocks, [&](int64_t begin, int64_t end) {
     Words words;
-    for (int64_t i = begin * kBlocks; i < std::min(end * kBlocks, count); ++i) {
-      if (i % kBlocks == 0) FillWords(call.random(), i / kBlocks, words);
-      out[i] = static_cast<int64_t>(low + Below(range, words, i % kBlocks));
+    int64_t numbers[kBlocks];
+    for (int64_t group = begin; group < end; ++group) {
+      FillWords(call.random(), group, words);
+      const int64_t length = std::min(kBlocks, count - group * kBlocks);
+      for (int64_t i = 0; i < length; ++i) numbers[i] = static_cast<int64_t>(low + Below(range, words, i));
+      writer.Write(group * kBlocks, numbers, length);
     }
   });
 }
@@ -98,32 +101,32 @@ void PermutationKernel(Call& call) {
 
 // Fills the output with batches of uniform numbers in [0, 1), after `transform` has changed them in place.
 template <class T, class Transform>
-void Generate(RandomStream stream, int64_t first_batch, T* out, int64_t count, const Transform& transform) {
+void Generate(RandomStream stream, int64_t first_batch, void* out, DType dtype, int64_t count,
+              const Transform& transform) {
   ParallelFor(CeilDiv(count, kBatch), 8 * kBatch, [&](int64_t begin, int64_t end) HWY_ATTR {
     T numbers[kBatch];
     for (int64_t batch = begin; batch < end; ++batch) {
       UnitBatch(stream, first_batch + batch, numbers);
       transform(numbers);
-      std::copy_n(numbers, std::min(kBatch, count - batch * kBatch), out + batch * kBatch);
+      ConvertRow(numbers, kDTypeOf<T>, static_cast<std::byte*>(out) + batch * kBatch * SizeOf(dtype), dtype,
+                 std::min(kBatch, count - batch * kBatch));
     }
   });
 }
 
 template <class T, class Transform>
 void Generate(Call& call, const Transform& transform) {
-  Generate(call.random(), 0, call.Write<T>(0), call.output(0).shape.elements(), transform);
+  Generate<T>(call.random(), 0, call.WriteBytes(0), call.output(0).dtype, call.output(0).shape.elements(), transform);
 }
 
 void UniformKernel(Call& call) {
+  const UniformRange range(call.attrs().Float("low"), call.attrs().Float("high"), call.output(0).dtype);
   VisitFloating(call.output(0).dtype, [&]<class T>(T) {
-    const auto low = static_cast<T>(call.attrs().Float("low"));
-    const auto high = static_cast<T>(call.attrs().Float("high"));
-    const T last = std::nextafter(high, low);  // Rounding must not reach the open end.
-    Generate<T>(call, [=](T* numbers) HWY_ATTR {
+    Generate<T>(call, [range](T* numbers) HWY_ATTR {
       using V = Lanes<T>;
       for (int64_t i = 0; i < kBatch; i += kWidth<T>) {
-        const V value = V(low) + V(high - low) * Load(numbers + i, kBatch);
-        Store(Select(value == V(high), V(last), value), numbers + i, kBatch);
+        const V value = (V(range.start) + V(range.width) * Load(numbers + i, kBatch)) * V(range.factor);
+        Store(Minimum(Maximum(value, V(range.first)), V(range.last)), numbers + i, kBatch);
       }
     });
   });
@@ -148,14 +151,14 @@ struct BoxMuller {
 
 void NormalKernel(Call& call) {
   const double scale = call.attrs().Float("scale");
-  TN_REQUIRE(scale >= 0, "scale must not be negative, but is ", scale);
+  RequireNormalFits(call.attrs(), call.output(0).dtype);
   VisitFloating(call.output(0).dtype,
                 [&]<class T>(T) { Generate<T>(call, BoxMuller<T>{call.attrs().Float("loc"), scale}); });
 }
 
 void NormalsKernel(RandomStream stream, int part, bool is_double, void* to, int64_t count) {
   VisitFloating(is_double ? DType::kFloat64 : DType::kFloat32, [&]<class T>(T) {
-    Generate(stream, int64_t{part} << 32, static_cast<T*>(to), count, BoxMuller<T>{0, 1});
+    Generate<T>(stream, int64_t{part} << 32, to, kDTypeOf<T>, count, BoxMuller<T>{0, 1});
   });
 }
 

@@ -1,3 +1,5 @@
+#include "kernels/common/element_plan.h"
+#include "kernels/common/number_ranges.h"
 #include "kernels/cuda/indices.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
@@ -24,30 +26,83 @@ TN_HOST_DEVICE V Evaluate(Element element, V x, V y, V z) {
   return x;
 }
 
+// An element function's operands, as a kernel body reads them.
 template <class T>
-void MapAs(Call& call) {
+class Operands {
+ public:
+  Operands(Call& call, const ElementPlan& plan) : index_(IndexOf(call)), dtype_(call.output(0).dtype) {
+    for (int k = 0; k < call.element_inputs(); ++k) arrays_[k] = call.ReadBytes(k);
+    for (int k = call.element_inputs(); k < InfoOf(call.element()).operands; ++k) scalars_[k] = plan.Scalar<T>(k);
+    first_dtype_ = call.input(0).dtype;
+  }
+
+  TN_HOST_DEVICE std::array<T, 3> operator()(int64_t i) const {
+    const StridedLoop::Offsets offsets = index_(i);
+    const auto load = [&](int k) {
+      return arrays_[k] != nullptr ? LoadAs<T>(arrays_[k], dtype_, offsets[k]) : scalars_[k];
+    };
+    // Only a condition has a type of its own, and it must not round or truncate to 0.
+    const T first =
+        first_dtype_ == dtype_ ? load(0) : static_cast<T>(LoadAs<double>(arrays_[0], first_dtype_, offsets[0]) != 0);
+    return {first, load(1), load(2)};
+  }
+
+ private:
+  static StridedIndex IndexOf(const Call& call) {
+    const Shape& shape = call.output(0).shape;
+    SmallVector<Ints, 3> strides;
+    for (int k = 0; k < call.element_inputs(); ++k) {
+      const Shape& own = call.input(k).shape;
+      strides.push_back(own.elements() == shape.elements() ? shape.Strides() : BroadcastStrides(own, shape));
+    }
+    return {shape, strides};
+  }
+
+  StridedIndex index_;
+  DType dtype_;
+  DType first_dtype_;
+  std::array<const void*, 3> arrays_{};
+  std::array<T, 3> scalars_{};
+};
+
+template <class T>
+void MapAs(Call& call, const ElementPlan& plan) {
   const Element element = call.element();
   const DType dtype = call.output(0).dtype;
-  const Shape& shape = call.output(0).shape;
-  SmallVector<Ints, 3> strides;
-  for (int k = 0; k < call.element_inputs(); ++k) {
-    const Shape& own = call.input(k).shape;
-    strides.push_back(own.elements() == shape.elements() ? shape.Strides() : BroadcastStrides(own, shape));
-  }
-  const StridedIndex index(shape, strides);
-  std::array<const void*, 3> arrays{};
-  std::array<T, 3> scalars{};
-  for (int k = 0; k < call.element_inputs(); ++k) arrays[k] = call.Read(k, dtype);
-  for (int k = call.element_inputs(); k < InfoOf(element).operands; ++k)
-    scalars[k] = ScalarAs<T>(call.ElementScalar(k), dtype);
+  const Operands<T> operands(call, plan);
   void* out = call.WriteInPlace(0, dtype);
-  ForEach(call, shape.elements(), [=] TN_BODY(int64_t i) {
-    const StridedLoop::Offsets offsets = index(i);
-    const auto operand = [&](int k) {
-      return arrays[k] != nullptr ? LoadAs<T>(arrays[k], dtype, offsets[k]) : scalars[k];
-    };
-    StoreAs(Evaluate(element, operand(0), operand(1), operand(2)), out, dtype, i);
+  ForEach(call, call.output(0).shape.elements(), [=] TN_BODY(int64_t i) {
+    const std::array<T, 3> values = operands(i);
+    StoreAs(Evaluate(element, values[0], values[1], values[2]), out, dtype, i);
   });
+}
+
+// This and the next wait for the device. If several elements are wrong, any one of them is reported.
+void CheckIntegerOperands(Call& call, const ElementPlan& plan) {
+  const Element element = call.element();
+  const int64_t lowest = WholeRangeOf(call.output(0).dtype).lowest;
+  const Operands<int64_t> operands(call, plan);
+  auto* found = call.Scratch<IntegerFault>(1);
+  call.Clear(found, sizeof *found);
+  ForEach(call, call.output(0).shape.elements(), [=] TN_BODY(int64_t i) {
+    const std::array<int64_t, 3> values = operands(i);
+    const IntegerFault fault = FaultOf(element, values[0], values[1], lowest);
+    if (fault != IntegerFault::kNone) *found = fault;
+  });
+  RequireNoFault(call.Download(found, 1)[0], call.output(0).dtype);
+}
+
+void RequireTruncatable(Call& call) {
+  const DType dtype = call.input(0).dtype;
+  const void* from = call.ReadBytes(0);
+  auto* found = call.Scratch<double>(1);
+  call.Clear(found, sizeof *found);
+  ForEach(call, call.input(0).shape.elements(), [=] TN_BODY(int64_t i) {
+    const auto value = LoadAs<double>(from, dtype, i);
+    if (!CanTruncate(value)) *found = value;
+  });
+  const double value = call.Download(found, 1)[0];
+  if (!CanTruncate(value)) FailToTruncate(value, call.output(0).dtype);
 }
 
 template <class T>
@@ -58,9 +113,9 @@ void ConvertAs(Call& call, const void* from, DType from_type, void* to, DType to
 }  // namespace
 
 void MapElements(Call& call) {
-  const DType dtype = call.output(0).dtype;
-  const bool needs_reals = !IsFloating(dtype) && InfoOf(call.element()).domain == ElementDomain::kReal;
-  TN_FOR_COMPUTE_TYPE(needs_reals ? DType::kFloat64 : dtype, MapAs)(call);
+  const ElementPlan plan(call);
+  if (plan.can_fault) CheckIntegerOperands(call, plan);
+  TN_FOR_COMPUTE_TYPE(plan.compute, MapAs)(call, plan);
 }
 
 void ConvertArray(Call& call, const void* from, DType from_type, void* to, DType to_type, int64_t count) {
@@ -70,6 +125,7 @@ void ConvertArray(Call& call, const void* from, DType from_type, void* to, DType
 
 void Cast(Call& call) {
   const DType to = call.output(0).dtype;
+  if (IsFloating(call.input(0).dtype) && !IsFloating(to) && to != DType::kBool) RequireTruncatable(call);
   ConvertArray(call, call.ReadBytes(0), call.input(0).dtype, call.WriteInPlace(0, to), to,
                call.output(0).shape.elements());
 }

@@ -1,3 +1,4 @@
+#include "kernels/common/number_ranges.h"
 #include "kernels/cuda/indices.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
@@ -47,7 +48,9 @@ void Arange(Call& call) {
   const AttrValue zero(0);
   const AttrValue& start = call.attrs().Has("stop") ? call.attrs()["start"] : zero;
   const AttrValue& step = call.attrs()["step"];
-  if (start.is_integer && step.is_integer) return FillRange(call, start.integer, step.integer);
+  const std::optional<int64_t> whole_start = AsWhole(start);
+  const std::optional<int64_t> whole_step = AsWhole(step);
+  if (!IsFloating(call.output(0).dtype) && whole_start && whole_step) return FillRange(call, *whole_start, *whole_step);
   FillRange(call, start.real, step.real);
 }
 

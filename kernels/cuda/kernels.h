@@ -28,9 +28,11 @@ namespace tn::cuda {
   X(OneHot)                    \
   X(ReduceSum)                 \
   X(ReduceNanSum)              \
+  X(ReduceAbsSum)              \
   X(ReduceNorm)                \
   X(ReduceMean)                \
   X(ReduceProduct)             \
+  X(ReduceNanProduct)          \
   X(ReduceMax)                 \
   X(ReduceMin)                 \
   X(ArgMax)                    \

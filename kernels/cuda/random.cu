@@ -1,9 +1,10 @@
 // The same numbers as on the CPU, each computed from its position alone.
-#include "kernels/common/error.h"
+#include "kernels/common/random_ranges.h"
 #include "kernels/common/scalar_math.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/steps.h"
+#include "kernels/cuda/stored_types.h"
 
 namespace tn::cuda {
 namespace {
@@ -26,7 +27,7 @@ constexpr T UnitAt(RandomStream stream, int64_t index) {
 
 // Box and Muller's transform, of pairs that are half a batch apart.
 template <class T>
-void DrawNormals(Call& call, int64_t first, T* to, int64_t count, T mean, T scale) {
+void DrawNormals(Call& call, int64_t first, void* to, DType dtype, int64_t count, T mean, T scale) {
   const RandomStream stream = call.random();
   ForEach(call, count, [=] TN_BODY(int64_t i) {
     constexpr int64_t kPairs = kRandomBatch / 2;
@@ -34,28 +35,32 @@ void DrawNormals(Call& call, int64_t first, T* to, int64_t count, T mean, T scal
     const int64_t pair = first + i - (is_second ? kPairs : 0);
     const T radius = scale * scalar::Sqrt(-2 * scalar::Log(1 - UnitAt<T>(stream, pair)));
     const T angle = static_cast<T>(2 * std::numbers::pi) * UnitAt<T>(stream, pair + kPairs);
-    to[i] = radius * (is_second ? scalar::Sin(angle) : scalar::Cos(angle)) + mean;
+    StoreAs(radius * (is_second ? scalar::Sin(angle) : scalar::Cos(angle)) + mean, to, dtype, i);
   });
 }
 
 template <class T>
 void NormalAs(Call& call) {
   const double scale = call.attrs().Float("scale");
-  TN_REQUIRE(scale >= 0, "scale must not be negative, but is ", scale);
-  DrawNormals(call, 0, call.Write<T>(0), call.output(0).shape.elements(), static_cast<T>(call.attrs().Float("loc")),
-              static_cast<T>(scale));
+  RequireNormalFits(call.attrs(), call.output(0).dtype);
+  DrawNormals(call, 0, call.WriteBytes(0), call.output(0).dtype, call.output(0).shape.elements(),
+              static_cast<T>(call.attrs().Float("loc")), static_cast<T>(scale));
 }
 
 template <class T>
 void UniformAs(Call& call) {
   const RandomStream stream = call.random();
-  const auto low = static_cast<T>(call.attrs().Float("low"));
-  const auto high = static_cast<T>(call.attrs().Float("high"));
-  const T last = std::nextafter(high, low);  // Rounding must not reach the open end.
-  T* to = call.Write<T>(0);
+  const DType dtype = call.output(0).dtype;
+  const UniformRange range(call.attrs().Float("low"), call.attrs().Float("high"), dtype);
+  const auto start = static_cast<T>(range.start);
+  const auto width = static_cast<T>(range.width);
+  const auto factor = static_cast<T>(range.factor);
+  const auto first = static_cast<T>(range.first);
+  const auto last = static_cast<T>(range.last);
+  void* to = call.WriteBytes(0);
   ForEach(call, call.output(0).shape.elements(), [=] TN_BODY(int64_t i) {
-    const T value = low + (high - low) * UnitAt<T>(stream, i);
-    to[i] = value == high ? last : value;
+    const T value = (start + width * UnitAt<T>(stream, i)) * factor;
+    StoreAs(scalar::Minimum(scalar::Maximum(value, first), last), to, dtype, i);
   });
 }
 
@@ -65,9 +70,10 @@ void DropoutMaskAs(Call& call) {
   const double p = call.attrs().Float("p");
   const auto dropped = static_cast<T>(p);
   const auto kept = static_cast<T>(p < 1 ? 1 / (1 - p) : 0);
-  T* to = call.Write<T>(0);
+  const DType dtype = call.output(0).dtype;
+  void* to = call.WriteBytes(0);
   ForEach(call, call.output(0).shape.elements(),
-          [=] TN_BODY(int64_t i) { to[i] = UnitAt<T>(stream, i) < dropped ? 0 : kept; });
+          [=] TN_BODY(int64_t i) { StoreAs(UnitAt<T>(stream, i) < dropped ? T{} : kept, to, dtype, i); });
 }
 
 }  // namespace
@@ -80,16 +86,18 @@ void RandomInteger(Call& call) {
   const RandomStream stream = call.random();
   const auto low = static_cast<uint64_t>(call.attrs().Int("low"));
   const uint64_t range = static_cast<uint64_t>(call.attrs().Int("high")) - low;
-  auto* to = call.Write<int64_t>(0);
+  const DType dtype = call.output(0).dtype;
+  void* to = call.WriteBytes(0);
   ForEach(call, call.output(0).shape.elements(), [=] TN_BODY(int64_t i) {
     const auto words = Philox(stream, i);
-    to[i] = static_cast<int64_t>(low + UniformBelow(range, Joined(words[2], words[3]), Joined(words[0], words[1])));
+    const uint64_t offset = UniformBelow(range, Joined(words[2], words[3]), Joined(words[0], words[1]));
+    StoreAs(static_cast<int64_t>(low + offset), to, dtype, i);
   });
 }
 
 template <class T>
 void FillWithNormals(Call& call, int part, T* to, int64_t count) {
-  DrawNormals<T>(call, (int64_t{part} << 32) * kRandomBatch, to, count, 0, 1);
+  DrawNormals<T>(call, (int64_t{part} << 32) * kRandomBatch, to, kDTypeOf<T>, count, 0, 1);
 }
 
 template void FillWithNormals(Call&, int, float*, int64_t);

@@ -1,9 +1,11 @@
 #include "kernels/common/axes.h"
+#include "kernels/common/number_ranges.h"
 #include "kernels/common/scalar_math.h"
 #include "kernels/cuda/indices.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/steps.h"
+#include "kernels/cuda/stored_types.h"
 
 namespace tn::cuda {
 namespace {
@@ -19,8 +21,34 @@ constexpr int64_t kRowSegment = 2048;
 constexpr int64_t kColumnSegment = 64;
 constexpr int64_t kShortRow = 16;  // For less than this, a team does not pay.
 
-template <class Op, class T>
-void ReduceAxis(Call& call, const T* from, AxisSplit axis, T* to) {
+// Gives the elements of an array of any type as T, so that none needs a converted copy.
+template <class T>
+struct Elements {
+  static Elements OfInput(Call& call) { return {call.ReadBytes(0), call.input(0).dtype}; }
+  static Elements Of(const T* values) { return {values, kDTypeOf<T>}; }
+
+  TN_HOST_DEVICE T operator()(int64_t index) const { return LoadAs<T>(data, dtype, index); }
+
+  const void* data;
+  DType dtype;
+};
+
+// Gives an element's position along the axis if it is its line's extreme or NaN, and otherwise the axis's length.
+template <class T>
+struct Candidates {
+  TN_HOST_DEVICE int64_t operator()(int64_t index) const {
+    const Coordinates at = Unravel(index, axis.length, axis.inner);
+    const T value = elements(index);
+    return value == extremes[at.outer * axis.inner + at.inner] || std::isnan(value) ? at.position : axis.length;
+  }
+
+  Elements<T> elements;
+  const T* extremes;
+  AxisSplit axis;
+};
+
+template <class Op, class T, class Source>
+void ReduceAxis(Call& call, Source from, AxisSplit axis, T* to) {
   const bool by_teams = axis.inner == 1 && axis.length >= kShortRow;
   const int64_t most = by_teams ? kRowSegment : kColumnSegment;
   const int64_t segments = std::max<int64_t>(1, CeilDiv(axis.length, most));
@@ -30,11 +58,11 @@ void ReduceAxis(Call& call, const T* from, AxisSplit axis, T* to) {
   if (by_teams) {
     ForEachByTeam(call, count, [=] TN_BODY(int64_t item) {
       const Division at = DivideIndex(item, segments);
-      const T* row = from + at.quotient * axis.length + at.remainder * most;
+      const int64_t first = at.quotient * axis.length + at.remainder * most;
       const Team team;
       const T result = team.Reduce(
-          std::min(most, axis.length - at.remainder * most), identity, [&](int64_t i) { return Op::Term(row[i]); },
-          Op());
+          std::min(most, axis.length - at.remainder * most), identity,
+          [&](int64_t i) { return Op::Term(from(first + i)); }, Op());
       team.ForEach(1, [&](int64_t) { partial[item] = result; });
     });
   } else {
@@ -42,53 +70,59 @@ void ReduceAxis(Call& call, const T* from, AxisSplit axis, T* to) {
       const Coordinates at = Unravel(item, segments, axis.inner);
       T result = identity;
       for (int64_t i = at.position * most, end = std::min(i + most, axis.length); i < end; ++i)
-        result = Op()(result, Op::Term(from[(at.outer * axis.length + i) * axis.inner + at.inner]));
+        result = Op()(result, Op::Term(from((at.outer * axis.length + i) * axis.inner + at.inner)));
       partial[item] = result;
     });
   }
-  if (segments > 1) ReduceAxis<typename Op::Partial>(call, partial, AxisSplit(axis.outer, segments, axis.inner), to);
+  if (segments > 1)
+    ReduceAxis<typename Op::Partial>(call, Elements<T>::Of(partial), AxisSplit(axis.outer, segments, axis.inner), to);
 }
 
 template <class Op, class T>
-T* ReduceAll(Call& call) {
+T* ReduceAll(Call& call, T* out) {
   const auto steps = ReductionSteps(call.attrs(), call.input(0).shape);
-  const T* from = call.Read<T>(0);
-  T* to = nullptr;
+  auto from = Elements<T>::OfInput(call);
   for (const AxisSplit& axis : steps) {
-    to = &axis == &steps.back() ? call.Write<T>(0) : call.Scratch<T>(axis.outer * axis.inner);
-    (&axis == steps.begin() ? ReduceAxis<Op, T> : ReduceAxis<typename Op::Partial, T>)(call, from, axis, to);
-    from = to;
+    T* to = &axis == &steps.back() ? out : call.Scratch<T>(axis.outer * axis.inner);
+    if (&axis == steps.begin()) {
+      ReduceAxis<Op>(call, from, axis, to);
+    } else {
+      ReduceAxis<typename Op::Partial>(call, from, axis, to);
+    }
+    from = Elements<T>::Of(to);
   }
-  return to;
+  return out;
 }
 
+// Integers that might overflow are checked on the host, which waits for the device.
 template <class Op>
 void Reduce(Call& call) {
-  VisitComputeType(call.input(0).dtype, [&]<class T>(T) { ReduceAll<Op, T>(call); });
-}
-
-template <class T>
-void MeanAs(Call& call) {
-  T* sums = ReduceAll<Sum, T>(call);
-  const int64_t outputs = call.output(0).shape.elements();
-  const int64_t terms = call.input(0).shape.elements() / outputs;
-  ForEach(call, outputs, [=] TN_BODY(int64_t i) { sums[i] = Divide(sums[i], static_cast<T>(terms)); });
+  if (!CanOverflowIntegers<Op>(call))
+    return VisitComputeType(AccumulatorType(call), [&]<class T>(T) { ReduceAll<Op>(call, call.Write<T>(0)); });
+  const ArraySpec& spec = call.output(0);
+  const int64_t count = spec.shape.elements();
+  const int64_t* wrapped = ReduceAll<Op>(call, call.Scratch<int64_t>(count));
+  const double* estimates = ReduceAll<Op>(call, call.Scratch<double>(count));
+  RequireHoldsTotals(spec.dtype, call.Download(wrapped, count), call.Download(estimates, count));
+  ConvertArray(call, wrapped, DType::kInt64, call.WriteBytes(0), spec.dtype, count);
 }
 
 // The first of equal extremes wins, and NaN beats every number.
 template <class Op, class T>
 void FindExtremes(Call& call) {
   const AxisSplit axis = AxisOrAll(call.attrs(), call.input(0).shape);
-  const T* from = call.Read<T>(0);
-  T* extremes = call.Scratch<T>(axis.outer * axis.inner);
-  ReduceAxis<Op>(call, from, axis, extremes);
-  auto* candidates = call.Scratch<int64_t>(call.input(0).shape.elements());
-  ForEach(call, call.input(0).shape.elements(), [=] TN_BODY(int64_t i) {
-    const Coordinates at = Unravel(i, axis.length, axis.inner);
-    candidates[i] =
-        from[i] == extremes[at.outer * axis.inner + at.inner] || std::isnan(from[i]) ? at.position : axis.length;
-  });
-  ReduceAxis<Min>(call, candidates, axis, call.Write<int64_t>(0));
+  const DType dtype = call.output(0).dtype;
+  const int64_t count = axis.outer * axis.inner;
+  const auto elements = Elements<T>::OfInput(call);
+  T* extremes = call.Scratch<T>(count);
+  auto* positions = call.Write<int64_t>(0);
+  ReduceAxis<Op>(call, elements, axis, extremes);
+  ReduceAxis<Min>(call, Candidates<T>{elements, extremes, axis}, axis, positions);
+  const int64_t highest = WholeRangeOf(dtype).highest;
+  if (axis.length - 1 <= highest) return;
+  for (const int64_t position : call.Download(positions, count)) {
+    if (position > highest) FailToHoldPosition(dtype, position);
+  }
 }
 
 template <class Op>
@@ -100,22 +134,29 @@ void ArgExtreme(Call& call) {
 
 void ReduceSum(Call& call) { Reduce<Sum>(call); }
 void ReduceNanSum(Call& call) { Reduce<SumOfNumbers>(call); }
+void ReduceAbsSum(Call& call) { Reduce<SumOfMagnitudes>(call); }
 void ReduceProduct(Call& call) { Reduce<Product>(call); }
+void ReduceNanProduct(Call& call) { Reduce<ProductOfNumbers>(call); }
 void ReduceMax(Call& call) { Reduce<Max>(call); }
 void ReduceMin(Call& call) { Reduce<Min>(call); }
-void ReduceMean(Call& call) { TN_FOR_COMPUTE_TYPE(call.input(0).dtype, MeanAs)(call); }
 void ArgMax(Call& call) { ArgExtreme<Max>(call); }
 void ArgMin(Call& call) { ArgExtreme<Min>(call); }
 
-// In float64, since squares may leave the range of float32.
+// This and the next work in float64, since a sum or a square may leave the range of float32.
+void ReduceMean(Call& call) {
+  auto* sums = ReduceAll<Sum>(call, call.Write<double>(0));
+  const auto terms = static_cast<double>(TermCount(call));
+  ForEach(call, call.output(0).shape.elements(), [=] TN_BODY(int64_t i) { sums[i] /= terms; });
+}
+
 void ReduceNorm(Call& call) {
-  auto* norms = ReduceAll<SumOfSquares, double>(call);
+  auto* norms = ReduceAll<SumOfSquares>(call, call.Write<double>(0));
   ForEach(call, call.output(0).shape.elements(), [=] TN_BODY(int64_t i) { norms[i] = Sqrt(norms[i]); });
 }
 
 template <class T>
 void SumAlong(Call& call, const T* values, AxisSplit axis, T* sums) {
-  ReduceAxis<Sum>(call, values, axis, sums);
+  ReduceAxis<Sum>(call, Elements<T>::Of(values), axis, sums);
 }
 
 template <class T>
@@ -129,7 +170,7 @@ void SumAround(Call& call, const T* values, AxisSplit axis, T* sums) {
 }
 
 void SumSquares(Call& call, const double* values, int64_t count, double* sum) {
-  ReduceAxis<SumOfSquares>(call, values, {1, count, 1}, sum);
+  ReduceAxis<SumOfSquares>(call, Elements<double>::Of(values), {1, count, 1}, sum);
 }
 
 template void SumAlong(Call&, const float*, AxisSplit, float*);

@@ -25,11 +25,11 @@ ENVIRONMENT = {**os.environ, "MXNET_MKLDNN_ENABLED": "0", "MXNET_STORAGE_FALLBAC
 # Ours alone, or random, or not among MXNet's own kernels; and all whose names have such a part.
 NOT_COMPARED = """_select _overwrite _gelu _layer_norm _euclidean_norm _fold_batch_norm _reshape
     _broadcast _batch_norm _scatter_set _softrelu _leaky_relu _elu _prelu _dropout_mask _init_xavier
-    _shuffle Dropout _arctan2 _digamma _running_sum _order _search_sorted _take_along _ctc _solve
+    _shuffle Dropout _arctan2 _digamma _running_sum _order _count_in_bins _take_along _ctc _solve
     _recurrence _resample _resample_bytes _surviving_boxes _region_maxima _linspace
-    _contrib_BatchNormWithReLU"""
+    _contrib_BatchNormWithReLU _absolute_sum _scale_uniform _in_range"""
 NOT_COMPARED_PARTS = re.compile(
-    "_gradient$|^_(fused|multi|sample|draw|random(?!_pdf)|image_random)_"
+    "_gradient$|^_(fused|typed|multi|sample|draw|random(?!_pdf)|image_random)_"
 )
 # Calls that MXNet refuses.
 REFUSED = """LeakyReLU 6, Pooling 7, _copyto 0, _copyto 1, _slice_assign 1, slice_axis 1, sort 0,

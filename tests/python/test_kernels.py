@@ -94,17 +94,6 @@ def test_nan_is_not_lost():
         assert np.isnan(result.asscalar())
 
 
-def test_integers_follow_mxnet_and_never_trap():
-    x = nd.array([7, -7, -(2**31)], dtype="int32")
-    close(x * 0.5, [0, 0, 0])
-    close(x / 2, [3, -3, -(2**30)], 0)
-    close(x % 3, [1, 2, 1])
-    close(x / 0, [0, 0, 0])
-    assert (nd.array([-(2**63)], dtype="int64") / -1).asscalar() == -(2**63)
-    assert (nd.array([250], dtype="uint8") + 10).asscalar() == 4
-    assert nd.array([np.nan, 2.9, -2.9]).astype("int32").asnumpy().tolist() == [0, 2, -2]
-
-
 def test_softmax_survives_large_and_masked_scores():
     x = nd.array([[1000, 1000, -np.inf], [-1000, 0, -1e30]])
     close(x.softmax(), [[0.5, 0.5, 0], [0, 1, 0]])

@@ -66,11 +66,12 @@ Op Gradient(const char* name, AttrSchema attrs, Element element, Values (*compos
 void DefineGelu(AddOp add) {
   add({.name = "_gelu",
        .doc = "x times the normal distribution's probability of a value below it.",
-       .infer = LikeInput,
+       .infer = LikeFloatInput,
        .kernel = Kernel::kMapElements,
        .element = Element::kGelu,
        .reads = {In(0)},
        .gradient = [](G g, int) { return Apply("_gelu_gradient", {g.out_grad(), g.input(0)}); },
+       .graph = {.keeps_shape = true},
        .samples = "(3,7)"});
   add(Gradient("_gelu_gradient", {}, Element::kGeluGrad, [](const ComposeContext& c) -> Values {
     const Value x = c.input(1) / std::numbers::sqrt2;
@@ -84,11 +85,12 @@ void DefineRectifiers(AddOp add) {
   add({.name = "_leaky_relu",
        .doc = "x where it is positive, else slope * x.",
        .attrs = {kSlope},
-       .infer = LikeInput,
+       .infer = LikeFloatInput,
        .kernel = Kernel::kMapElements,
        .element = Element::kLeakyRelu,
        .reads = {In(0)},
        .gradient = [](G g, int) { return g.Delegate("_leaky_relu_gradient", {g.out_grad(), g.input(0)}); },
+       .graph = {.keeps_shape = true},
        .samples = "(3,7) slope=0.1"});
   add(Gradient("_leaky_relu_gradient", {kSlope}, Element::kLeakyReluGrad, [](const ComposeContext& c) -> Values {
     return {Where(IsPositive(c.input(1)), c.input(0), c.input(0) * c.attrs().Float("slope"))};
@@ -100,11 +102,12 @@ void DefineRectifiers(AddOp add) {
   add({.name = "_elu",
        .doc = "x where it is positive, else slope * (exp(x) - 1).",
        .attrs = {kSlope},
-       .infer = LikeInput,
+       .infer = LikeFloatInput,
        .kernel = Kernel::kMapElements,
        .element = Element::kElu,
        .reads = {In(0)},
        .gradient = [](G g, int) { return g.Delegate("_elu_gradient", {g.out_grad(), g.input(0)}); },
+       .graph = {.keeps_shape = true},
        .samples = "(3,7) slope=1.5"});
   add({.name = "_prelu",
        .doc = "x where it is positive, else gamma * x; the two broadcast.",

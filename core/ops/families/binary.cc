@@ -1,6 +1,7 @@
 // Element-wise functions of several arrays, or of an array and a number.
 #include <cmath>
 
+#include "core/ops/element_types.h"
 #include "core/ops/registry.h"
 
 namespace tn {
@@ -11,12 +12,26 @@ using enum AttrType;
 using Gradient = Value (*)(const GradContext&, int);
 using G = const GradContext&;
 
-Specs Broadcasting(const InferContext& c) {
-  Specs specs{{c.shape(0), c.CommonType()}};
+Specs BroadcastInputs(const InferContext& c, DType dtype) {
+  Specs specs{{c.shape(0), dtype}};
   for (int input = 1; input < c.input_count(); ++input) {
     if (c.shape(input) != specs[0].shape) specs[0].shape = Broadcast(specs[0].shape, c.shape(input));
   }
   return specs;
+}
+
+Specs Broadcasting(const InferContext& c) { return BroadcastInputs(c, c.CommonType()); }
+
+Specs Selecting(const InferContext& c) {
+  TN_REQUIRE(c.dtype(1) == c.dtype(2), "the inputs must have one type, but have ", c.dtype(1), " and ", c.dtype(2),
+             "; cast one of them");
+  return BroadcastInputs(c, c.dtype(1));
+}
+
+template <InferRule kRule>
+Specs OfFloats(const InferContext& c) {
+  RequireFloating(c.dtype(0));
+  return kRule(c);
 }
 
 Specs SameShapes(const InferContext& c) {
@@ -44,22 +59,25 @@ Op ScalarForm(Forms::Names names, const char* doc, Element element, ReadSet read
       .name = names.name,
       .aliases = names.aliases,
       .doc = doc,
-      .attrs = {{"scalar", kFloat, nullptr, "The number, which is first cast to the array's type."},
+      .attrs = {{"scalar", kFloat, nullptr,
+                 "The number. Arithmetic on integers refuses one that their type cannot hold."},
                 {"is_int", kHint, "None", "Ignored."}},
-      .infer = LikeInput,
+      .infer = RuleForElement(element),
       .kernel = Kernel::kMapElements,
       .element = element,
       .reads = {reads},
       .gradient = gradient,
+      .graph = {.keeps_shape = true},
       .samples = positive ? "(2,3):0.3..3 scalar=1.5; (19,):0.3..3 scalar=2" : "(2,3) scalar=0.75; (19,) scalar=-1"};
 }
 
 void AddForms(AddOp add, const Forms& f) {
+  const bool is_real = InfoOf(f.element).domain == ElementDomain::kReal;
   Op op{.name = f.same_shape.name,
         .aliases = f.same_shape.aliases,
         .doc = f.doc,
         .inputs = "lhs rhs",
-        .infer = SameShapes,
+        .infer = is_real ? OfFloats<SameShapes> : SameShapes,
         .kernel = Kernel::kMapElements,
         .element = f.element,
         .reads = f.reads,
@@ -69,7 +87,7 @@ void AddForms(AddOp add, const Forms& f) {
   add(Op(op));
   op.name = f.broadcasting.name;
   op.aliases = f.broadcasting.aliases;
-  op.infer = Broadcasting;
+  op.infer = is_real ? OfFloats<Broadcasting> : Broadcasting;
   op.graph = {};
   op.samples = f.positive_samples ? "(2,1,3):0.3..3 (4,1):0.3..3; (19,):0.3..3 (1,):0.3..3"
                                   : "(2,1,3) (4,1); (2,9) (9,); (1,) (19,); (0,3) (1,3)";
@@ -84,6 +102,9 @@ Value Gated(G g, Value condition) { return Apply("_relu_gradient", {g.out_grad()
 
 // The derivative of base^exponent with respect to the exponent, whose limit at base 0 is 0.
 Value PowerByExponent(Value base, Value power) { return power * Apply("log", {base + Apply("logical_not", {base})}); }
+
+// 1 in place of 0, for a divisor whose dividend is then 0 too.
+Value NonZero(Value x) { return x + Apply("logical_not", {x}); }
 
 void DefineArithmetic(AddOp add) {
   using enum Element;
@@ -114,7 +135,7 @@ void DefineArithmetic(AddOp add) {
                  [](G g, int wrt) { return g.out_grad() * g.input(1 - wrt); },
                  0,
                  [](G g, int) { return g.out_grad() * Scalar(g); }});
-  AddForms(add, {"The quotient. Integers truncate, and give 0 for a zero divisor.",
+  AddForms(add, {"The quotient. Integers truncate, and for them a zero divisor is an error.",
                  kDivide,
                  {"broadcast_div"},
                  {"elemwise_div", "_div _Div"},
@@ -124,7 +145,7 @@ void DefineArithmetic(AddOp add) {
                  0,
                  [](G g, int) { return g.out_grad() / Scalar(g); },
                  true});
-  AddForms(add, {"The remainder, which has the divisor's sign and is 0 for a zero divisor.",
+  AddForms(add, {"The remainder, which has the divisor's sign. A zero divisor gives NaN, or for integers an error.",
                  kMod,
                  {"broadcast_mod"},
                  {"_mod", "_Mod"},
@@ -136,7 +157,7 @@ void DefineArithmetic(AddOp add) {
                  0,
                  PassGradient,
                  true});
-  AddForms(add, {"The first value to the power of the second.",
+  AddForms(add, {"The first value to the power of the second. For integers a negative power is an error.",
                  kPower,
                  {"broadcast_power"},
                  {"_power", "_Power"},
@@ -180,26 +201,26 @@ void DefineArithmetic(AddOp add) {
                  In(0),
                  [](G g, int) { return Gated(g, g.Delegate("_lesser_equal_scalar", {g.input(0)})); }});
 
-  AddForms(add, {"The length of the hypotenuse.",
+  AddForms(add, {"The length of the hypotenuse. Its gradient at the origin is 0.",
                  kHypot,
                  {"broadcast_hypot"},
                  {"_hypot", "_Hypot"},
                  {"_hypot_scalar", "_HypotScalar"},
                  {In(0) | Out(0), In(1) | Out(0)},
-                 [](G g, int wrt) { return g.out_grad() * g.input(wrt) / g.output(); },
+                 [](G g, int wrt) { return g.out_grad() * (g.input(wrt) / NonZero(g.output())); },
                  In(0) | Out(0),
-                 [](G g, int) { return g.out_grad() * g.input(0) / g.output(); }});
+                 [](G g, int) { return g.out_grad() * (g.input(0) / NonZero(g.output())); }});
   add({.name = "_arctan2",
        .doc = "The angle of the point (x, y), from -pi to pi. The two broadcast.",
        .inputs = "y x",
-       .infer = Broadcasting,
+       .infer = OfFloats<Broadcasting>,
        .kernel = Kernel::kMapElements,
        .element = kAtan2,
        .reads = {In(0) | In(1)},
        .gradient =
            [](G g, int wrt) {
-             const Value square = Apply("square", {g.input(0)}) + Apply("square", {g.input(1)});
-             return g.out_grad() * (wrt == 0 ? g.input(1) : -g.input(0)) / square;
+             const Value radius = NonZero(Apply("broadcast_hypot", {g.input(0), g.input(1)}));
+             return g.out_grad() * ((wrt == 0 ? g.input(1) : -g.input(0)) / radius) / radius;
            },
        .samples = "(3,7) (7,)"});
 
@@ -291,17 +312,19 @@ void Define(AddOp add) {
   }));
 
   add({.name = "_select",
-       .doc = "x where the condition is not 0, else y. All three broadcast.",
+       .doc = "x where the condition is not 0, else y. All three broadcast, and the condition may have any type.",
        .inputs = "condition x y",
-       .infer = Broadcasting,
+       .infer = Selecting,
        .kernel = Kernel::kMapElements,
        .element = Element::kWhere,
        .reads = {0, In(0)},
        .gradient =
            [](G g, int wrt) {
              if (wrt == 0) return Value();
-             return Gated(g, Apply(wrt == 1 ? "_not_equal_scalar" : "_equal_scalar", {g.input(0)}, {{"scalar", 0}}));
+             const Value zero = Full(g.builder(), {{}, g.dtype(1)}, 0);
+             return wrt == 1 ? Where(g.input(0), g.out_grad(), zero) : Where(g.input(0), zero, g.out_grad());
            },
+       .graph = {.indices = In(0)},
        .samples = "(3,1):<2 (3,7) (7,)"});
 
   add({.name = "where",

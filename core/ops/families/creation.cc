@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/ops/registry.h"
+#include "kernels/common/number_ranges.h"
 
 namespace tn {
 namespace {
@@ -11,23 +12,89 @@ namespace {
 using enum AttrType;
 using namespace creation;
 
+Specs InferFull(const InferContext& c) {
+  const DType dtype = c.attrs().Type("dtype");
+  if (dtype != DType::kBool) RequireHolds(dtype, c.attrs()["value"], "the value");
+  return FromAttrs(c);
+}
+
+// The values of _arange.
+struct Progression {
+  explicit Progression(const Attrs& attrs)
+      : start(attrs.Has("stop") ? attrs["start"] : AttrValue(0)),
+        stop(attrs[attrs.Has("stop") ? "stop" : "start"]),
+        step(attrs["step"]) {
+    TN_REQUIRE(step.real != 0, "step cannot be 0");
+    const double steps = std::ceil((stop.real - start.real) / step.real);
+    TN_REQUIRE(steps < 0x1p62, "a range of ", steps, " values is not possible");
+    count = static_cast<int64_t>(std::max(steps, 0.0));
+    if (!start.is_integer || !stop.is_integer || !step.is_integer) return;
+    // float64 would round integers beyond 2^53.
+    const int direction = step.integer > 0 ? 1 : -1;
+    const __int128_t distance = (__int128_t{stop.integer} - start.integer) * direction;
+    count = distance <= 0 ? 0 : static_cast<int64_t>((distance - 1) / (__int128_t{step.integer} * direction) + 1);
+  }
+
+  AttrValue Last() const {
+    const std::optional<int64_t> first = AsWhole(start);
+    const std::optional<int64_t> stride = AsWhole(step);
+    if (first && stride) {
+      const __int128_t last = *first + __int128_t{*stride} * (count - 1);
+      if (last >= INT64_MIN && last <= INT64_MAX) return static_cast<int64_t>(last);
+    }
+    return start.real + step.real * static_cast<double>(count - 1);
+  }
+
+  void RequireHeldBy(DType dtype) const {
+    if (count == 0) return;
+    RequireHolds(dtype, start, "the first value");
+    if (count == 1) return;
+    const AttrValue last = Last();
+    RequireHolds(dtype, last, "the last value");
+    if (!IsFloating(dtype)) {
+      TN_REQUIRE(AsWhole(step), "step is ", step.real, ", but a range of ", dtype, " needs a whole number");
+    } else if (AsWhole(start) && AsWhole(step)) {  // They may be positions, so no two may round to one.
+      const double reach = std::max(std::abs(start.real), std::abs(last.real));
+      TN_REQUIRE(SpacingAt(dtype, std::nextafter(reach, 0.)) <= std::abs(step.real), dtype,
+                 " cannot tell apart the whole numbers of a range that reaches ", reach, "; use an integer type");
+    }
+  }
+
+  AttrValue start;
+  AttrValue stop;
+  AttrValue step;
+  int64_t count;
+};
+
 Specs InferRange(const InferContext& c) {
   const Attrs& attrs = c.attrs();
-  TN_REQUIRE(attrs.Float("step") != 0, "step cannot be 0");
   TN_REQUIRE(attrs.Int("repeat") > 0, "repeat must be positive, not ", attrs.Int("repeat"));
   TN_REQUIRE(!attrs.Bool("infer_range"), "infer_range is not supported");
-  const double distance = attrs.Has("stop") ? attrs.Float("stop") - attrs.Float("start") : attrs.Float("start");
-  const double count = std::ceil(distance / attrs.Float("step"));
-  TN_REQUIRE(count < 0x1p62, "a range of ", count, " values is not possible");
-  return {{{CheckedMultiply(static_cast<int64_t>(std::max(count, 0.0)), attrs.Int("repeat"))}, attrs.Type("dtype")}};
+  const Progression values(attrs);
+  values.RequireHeldBy(attrs.Type("dtype"));
+  return {{{CheckedMultiply(values.count, attrs.Int("repeat"))}, attrs.Type("dtype")}};
+}
+
+Values RangeLike(const ComposeContext& c) {
+  const Attrs& attrs = c.attrs();
+  const Shape shape = attrs.Has("axis") ? Shape{c.shape(0)[c.Axis()]} : c.shape(0);
+  TN_REQUIRE(attrs.Int("repeat") > 0, "repeat must be positive");
+  const int64_t count = CeilDiv(shape.elements(), attrs.Int("repeat"));
+  if (count <= 1 || attrs.Float("step") == 0) return {Full(c.builder(), {shape, c.dtype(0)}, attrs["start"])};
+  // Half a step short, so that no rounding changes the count.
+  const double stop = attrs.Float("start") + (static_cast<double>(count) - 0.5) * attrs.Float("step");
+  const Value values = c.Delegate("_arange", {}, {{"stop", stop}, {"dtype", c.dtype(0)}});
+  TN_REQUIRE(values.shape()[0] >= shape.elements(), "step is too small beside start");
+  return {Reshape(SliceAxis(values, 0, 0, shape.elements()), shape)};
 }
 
 void Define(AddOp add) {
   add({.name = "_full",
        .doc = "An array filled with one value.",
        .inputs = "",
-       .attrs = {kShape, kContext, kType, {"value", kFloat, nullptr, "The value."}},
-       .infer = FromAttrs,
+       .attrs =
+           {kShape, kContext, kType, {"value", kFloat, nullptr, "The value, which the type must be able to hold."}},
+       .infer = InferFull,
        .kernel = Kernel::kFill,
        .samples = "shape=(2,3) value=1.5; shape=(0,) value=1"});
   add({.name = "_zeros",
@@ -80,10 +147,17 @@ void Define(AddOp add) {
          const Attrs& attrs = c.attrs();
          const int64_t count = attrs.Int("num");
          TN_REQUIRE(count >= 0, "num cannot be negative");
+         const DType dtype = attrs.Type("dtype");
+         for (const char* name : {"start", "stop"}) {
+           const double end = attrs.Float(name);
+           const bool is_reached = count > 0 && (attrs.Bool("endpoint") || name == std::string_view("start"));
+           TN_REQUIRE(std::isfinite(end), name, " must be finite, not ", end);
+           if (is_reached) RequireHolds(dtype, IsFloating(dtype) ? end : std::trunc(end), name);
+         }
          const auto steps = static_cast<double>(std::max<int64_t>(count - (attrs.Bool("endpoint") ? 1 : 0), 1));
          const Value numbers = c.Delegate("_arange", {}, {{"start", 0}, {"stop", count}, {"dtype", DType::kFloat64}});
          const Value values = numbers * ((attrs.Float("stop") - attrs.Float("start")) / steps) + attrs.Float("start");
-         return {CastTo(Where(numbers - steps, values, attrs.Float("stop")), attrs.Type("dtype"))};
+         return {CastTo(Where(numbers - steps, values, attrs.Float("stop")), dtype)};
        },
        .samples = "start=1 stop=2 num=5; start=3 stop=-1 num=4 endpoint=False"});
   add({.name = "_contrib_arange_like",
@@ -93,13 +167,7 @@ void Define(AddOp add) {
                  {"repeat", kInt, "1", "How often each value appears."},
                  {"ctx", kHint, "None", "Ignored."},
                  {"axis", kInt, "None", "The axis."}},
-       .compose = [](const ComposeContext& c) -> Values {
-         const Shape shape = c.attrs().Has("axis") ? Shape{c.shape(0)[c.Axis()]} : c.shape(0);
-         TN_REQUIRE(c.attrs().Int("repeat") > 0, "repeat must be positive");
-         const Value numbers =
-             CastTo(Range(c.builder(), shape.elements()) / c.attrs().Float("repeat"), DType::kFloat64);
-         return {c.Narrow(Reshape(numbers * c.attrs().Float("step") + c.attrs().Float("start"), shape))};
-       },
+       .compose = RangeLike,
        .samples = "(2,3) start=1 step=0.5; (2,3) axis=-1"});
   add({.name = "_eye",
        .doc = "A matrix with ones on one diagonal and zeros elsewhere.",

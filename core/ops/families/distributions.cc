@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "core/ops/registry.h"
+#include "kernels/common/number_ranges.h"
 
 namespace tn {
 namespace {
@@ -12,8 +13,8 @@ using enum AttrType;
 
 using C = const ComposeContext&;
 
-// Each draws one value for each element of its parameters, which have one shape and a compute type.
-using Draw = Value (*)(Value first, Value second);
+// Each draws one value of type `dtype` for each element of its parameters, which have one shape and a compute type.
+using Draw = Value (*)(Value first, Value second, DType dtype);
 
 Value Standard(const char* op, Value like) {
   return like.builder().ApplyNamed(op, {}, {{"shape", like.shape()}, {"dtype", like.dtype()}})[0];
@@ -23,21 +24,39 @@ Value Constant(Value like, double value) { return Full(like.builder(), like.spec
 Value Log(Value x) { return Apply("log", {x}); }
 Value LogGamma(Value x) { return Apply("gammaln", {x}); }
 
-Value Uniform(Value low, Value high) { return low + (high - low) * Standard("_random_uniform", low); }
-Value Normal(Value mean, Value deviation) { return mean + deviation * Standard("_random_normal", mean); }
-Value Gamma(Value shape, Value scale) { return Apply("_draw_gamma", {shape, scale}); }
-Value Exponential(Value rate, Value /*second*/) { return Gamma(Constant(rate, 1), 1 / rate); }
-Value Poisson(Value rate, Value /*second*/) { return Apply("_draw_poisson", {rate}); }
-Value NegativeBinomial(Value failures, Value p) { return Poisson(Gamma(failures, (1 - p) / p), {}); }
-
-// With no dispersion it is Poisson's.
-Value GeneralizedNegativeBinomial(Value mean, Value dispersion) {
-  const Value positive = Where(dispersion, dispersion, 1);
-  return Poisson(Where(dispersion, Gamma(1 / positive, mean * positive), mean), {});
+Value Within(Value x, double low, double high, const char* role) {
+  return Apply("_in_range", {x}, {{"low", low}, {"high", high}, {"role", role}});
 }
 
+Value Uniform(Value low, Value high, DType dtype) {
+  return Apply("_scale_uniform", {Standard("_random_uniform", low), low, high}, {{"dtype", dtype}});
+}
+
+Value Normal(Value mean, Value deviation, DType dtype) {
+  const double largest = LargestFinite(dtype);
+  const Value spread = Within(deviation, 0, largest, "parameter") * Standard("_random_normal", mean);
+  return CastTo(Within(mean + spread, -largest, largest, "result"), dtype);
+}
+
+Value Gamma(Value shape, Value scale, DType dtype) { return Apply("_draw_gamma", {shape, scale}, {{"dtype", dtype}}); }
+Value Exponential(Value rate, Value /*second*/, DType dtype) { return Gamma(Constant(rate, 1), 1 / rate, dtype); }
+Value Poisson(Value rate, Value /*second*/, DType dtype) { return Apply("_draw_poisson", {rate}, {{"dtype", dtype}}); }
+
+Value NegativeBinomial(Value failures, Value p, DType dtype) {
+  return Poisson(Gamma(failures, (1 - p) / p, p.dtype()), {}, dtype);
+}
+
+// With no dispersion it is Poisson's.
+Value GeneralizedNegativeBinomial(Value mean, Value dispersion, DType dtype) {
+  const Value positive = Where(dispersion, dispersion, 1);
+  return Poisson(Where(dispersion, Gamma(1 / positive, mean * positive, mean.dtype()), mean), {}, dtype);
+}
+
+// factor * log(x), which is 0 for a factor of 0 even where x is 0.
+Value TimesLog(Value factor, Value x) { return factor * Log(Where(Apply("broadcast_logical_or", {factor, x}), x, 1)); }
+
 Value NegativeBinomialDensity(Value x, Value failures, Value p) {
-  return LogGamma(x + failures) - LogGamma(x + 1) - LogGamma(failures) + failures * Log(p) + x * Log(1 - p);
+  return LogGamma(x + failures) - LogGamma(x + 1) - LogGamma(failures) + failures * Log(p) + TimesLog(x, 1 - p);
 }
 
 struct Distribution {
@@ -64,7 +83,7 @@ constexpr Distribution kDistributions[] = {
      "alpha beta",
      Gamma,
      [](Value x, Value shape, Value rate) {
-       return shape * Log(rate) + (shape - 1) * Log(x) - rate * x - LogGamma(shape);
+       return shape * Log(rate) + TimesLog(shape - 1, x) - rate * x - LogGamma(shape);
      },
      "The gamma density. Here, unlike in drawing, beta is the rate.",
      {{{"alpha", kFloat, "1", "The shape."}, {"beta", kFloat, "1", "The scale."}}}},
@@ -79,7 +98,7 @@ constexpr Distribution kDistributions[] = {
      "Poisson-distributed, with mean lam.",
      "lam",
      Poisson,
-     [](Value x, Value rate, Value) { return x * Log(rate) - LogGamma(x + 1) - rate; },
+     [](Value x, Value rate, Value) { return TimesLog(x, rate) - LogGamma(x + 1) - rate; },
      "The Poisson probability.",
      {{{"lam", kFloat, "1", "The mean."}}}},
     {"negative_binomial",
@@ -101,9 +120,10 @@ constexpr Distribution kDistributions[] = {
 };
 
 constexpr AttrDef kEach{"shape", kInts, "()", "The shape of the draws for each set of parameters."};
+constexpr AttrDef kResultType{"dtype", kDType, "None", "The result's type; by default the parameters'."};
 constexpr AttrDef kIsLog{"is_log", kBool, "False", "Return its logarithm."};
 
-DType ResultType(C c, DType usual) {
+DType ResultType(const InferContext& c, DType usual) {
   const DType dtype = c.attrs().Type("dtype", usual);
   TN_REQUIRE(IsFloating(dtype), "dtype must be a floating-point type, not ", dtype);
   return dtype;
@@ -115,7 +135,7 @@ Values FromNumbers(C c, const Distribution& distribution) {
   for (int index = 0; index < 2 && !distribution.numbers[index].name.empty(); ++index)
     parameters[index] = c.Delegate(
         "_full", {}, {{"dtype", ComputeType(dtype)}, {"value", c.attrs().Float(distribution.numbers[index].name)}});
-  return {CastTo(distribution.draw(parameters[0], parameters[1]), dtype)};
+  return {distribution.draw(parameters[0], parameters[1], dtype)};
 }
 
 Values FromArrays(C c, const Distribution& distribution) {
@@ -128,7 +148,7 @@ Values FromArrays(C c, const Distribution& distribution) {
     parameters[index] =
         BroadcastTo(Reshape(fixed, c.shape(0).Then(Shape::Filled(each.size(), 1))), c.shape(0).Then(each));
   }
-  return {CastTo(distribution.draw(parameters[0], parameters[1]), dtype)};
+  return {distribution.draw(parameters[0], parameters[1], dtype)};
 }
 
 Values Exponentiated(C c, Value logarithm) {
@@ -160,7 +180,7 @@ void DefineDistribution(AddOp add) {
        .aliases = Kept({"sample_", it.name}),
        .doc = Kept({"Random numbers for each element of the parameters. ", it.doc}),
        .inputs = it.parameters,
-       .attrs = {kEach, {"dtype", kDType, "None", "The result's type; by default the parameters'."}},
+       .attrs = {kEach, kResultType},
        .compose = [](C c) { return FromArrays(c, kDistributions[kIndex]); },
        .random = true,
        .samples = has_two ? "(2,):2..9 (2,):0.2..0.8 shape=(10000,)" : "(2,):2..40 shape=(10000,)"});
@@ -195,11 +215,11 @@ Values Multinomial(C c) {
   const Shape& each = c.attrs().IntList("shape");
   Validate({each});
   const Shape rows = c.shape(0).Without(last);
-  const Value cumulative = Apply("cumsum", {CastTo(c.Wide(0), DType::kFloat64)}, {{"axis", last}});
-  const Value draws =
+  c.FloatType(0);
+  RequireHoldsPositions(c.attrs().Type("dtype"), classes);
+  const Value units =
       c.Delegate("_random_uniform", {}, {{"shape", rows.Then({each.elements()})}, {"dtype", DType::kFloat64}});
-  const Value found = Apply("_search_sorted", {cumulative, draws * SliceAxis(cumulative, last, classes - 1, classes)});
-  const Value chosen = WithScalar("_minimum_scalar", found, static_cast<double>(classes - 1));
+  const Value chosen = Apply("_draw_classes", {c.input(0), units});
   Values results{CastTo(Reshape(chosen, rows.Then(each)), c.attrs().Type("dtype"))};
   if (c.attrs().Bool("get_prob")) results.push_back(Reshape(Log(TakeAlong(c.input(0), chosen, last)), rows.Then(each)));
   return results;
@@ -213,7 +233,7 @@ Values DirichletDensity(C c) {
   const Value alpha =
       Reshape(c.Wide(1), c.shape(1).Range(0, rows).Then(Shape::Filled(last - rows, 1)).Then({c.shape(0)[last]}));
   const Value terms =
-      SumOver((alpha - 1) * Log(c.Wide(0)) - LogGamma(alpha), {last}) + LogGamma(SumOver(alpha, {last}));
+      SumOver(TimesLog(alpha - 1, c.Wide(0)) - LogGamma(alpha), {last}) + LogGamma(SumOver(alpha, {last}));
   return Exponentiated(c, Reshape(terms, c.shape(0).Without(last)));
 }
 
@@ -221,14 +241,55 @@ Op Drawing(const char* name, const char* doc, const char* inputs, Kernel kernel,
   return {.name = name,
           .doc = doc,
           .inputs = inputs,
-          .parameter_shapes = [](const InferContext& c) { return Shapes{c.shape(0)}; },
-          .infer = [](const InferContext& c) -> Specs { return {{c.shape(0), c.CommonFloatType()}}; },
+          .attrs = {kResultType},
+          .infer = [](const InferContext& c) -> Specs {
+            for (int input = 1; input < c.input_count(); ++input)
+              TN_REQUIRE(c.shape(input) == c.shape(0), "the inputs must have one shape");
+            return {{c.shape(0), ResultType(c, c.CommonFloatType())}};
+          },
           .kernel = kernel,
           .random = true,
           .samples = samples};
 }
 
+void DefineSteps(AddOp add) {
+  Op scale = Drawing("_scale_uniform", "low + (high - low) * unit, rounded so that it lies in [low, high).",
+                     "unit low high", Kernel::kScaleUniform, "(3,7):0.1..0.9 (3,7):-2..0 (3,7):1..2");
+  scale.random = false;
+  scale.reads = {In(1) | In(2), In(0)};
+  scale.gradient = [](const GradContext& g, int wrt) {
+    const Value gradient = CastTo(g.out_grad(), g.dtype(0));
+    if (wrt == 0) return gradient * (g.input(2) - g.input(1));
+    return gradient * (wrt == 1 ? 1 - g.input(0) : g.input(0));
+  };
+  add(std::move(scale));
+  add({.name = "_draw_classes",
+       .doc = "For each number in [0, 1), the int64 class at that share of its row's total weight.",
+       .inputs = "weights units",
+       .infer = [](const InferContext& c) -> Specs {
+         const int last = ResolveAxis(-1, c.shape(0).rank());
+         TN_REQUIRE(c.shape(1).rank() == last + 1 && c.shape(1).Range(0, last) == c.shape(0).Range(0, last),
+                    "the two may differ only in their last axis");
+         TN_REQUIRE(c.shape(0)[last] > 0, "there must be at least one class");
+         return {{c.shape(1), DType::kInt64}};
+       },
+       .kernel = Kernel::kDrawClasses,
+       .gradient = ZeroGradient,
+       .graph = {.output_type = Always<DType::kInt64>},
+       .samples = "(2,4):0.1..1 (2,5):0..0.9"});
+  add({.name = "_in_range",
+       .doc = "A copy, or an error if any value is NaN or outside [low, high].",
+       .attrs = {{"low", kFloat, nullptr, "The smallest value allowed."},
+                 {"high", kFloat, nullptr, "The largest."},
+                 {"role", kChoice, "parameter", "What the error calls a value.", "parameter|result"}},
+       .infer = LikeInput,
+       .kernel = Kernel::kCheckRange,
+       .gradient = PassGradient,
+       .samples = "(2,3) low=-3 high=3"});
+}
+
 void Define(AddOp add) {
+  DefineSteps(add);
   [&]<int... kIndices>(std::integer_sequence<int, kIndices...>) {
     (DefineDistribution<kIndices>(add), ...);
   }(std::make_integer_sequence<int, std::size(kDistributions)>());

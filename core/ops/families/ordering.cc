@@ -1,5 +1,8 @@
-// Sorting and searching.
+// Sorting, and counting by ranges.
+#include <cmath>
+
 #include "core/ops/registry.h"
+#include "kernels/common/number_ranges.h"
 
 namespace tn {
 namespace {
@@ -12,17 +15,16 @@ constexpr AttrDef kIndexType{"dtype", kDType, "float32", "The type of the indice
 
 // The first `count` places of each line in sorted order; all of them if it is not positive.
 struct Ranking {
-  Ranking(const ComposeContext& c, int64_t count)
+  Ranking(const ComposeContext& c, int64_t count, DType dtype = DType::kInt64)
       : data(c.attrs().Has("axis") ? c.input(0) : Reshape(c.input(0), {c.shape(0).elements()})),
         axis(c.attrs().Has("axis") ? c.Axis() : 0),
-        order(c.Delegate("_order", {data}, {{"axis", axis}, {"k", count > 0 ? count : data.shape()[axis]}})) {}
+        order(c.Delegate("_order", {data},
+                         {{"axis", axis}, {"k", count > 0 ? count : data.shape()[axis]}, {"dtype", dtype}})) {}
 
   Value Sorted() const { return TakeAlong(data, order, axis); }
 
   Value Indices(DType dtype) const {
-    const int digits = dtype == DType::kFloat32 ? 24 : dtype == DType::kFloat16 ? 11 : dtype == DType::kInt32 ? 31 : 8;
-    TN_REQUIRE(SizeOf(dtype) == 8 || data.shape()[axis] <= int64_t{1} << digits, dtype, " cannot hold the indices of ",
-               data.shape()[axis], " elements; ask for dtype='int64'");
+    RequireHoldsPositions(dtype, data.shape()[axis]);
     return CastTo(order, dtype);
   }
 
@@ -32,10 +34,10 @@ struct Ranking {
 };
 
 Values TopK(const ComposeContext& c) {
-  const Ranking ranking(c, c.attrs().Int("k"));
   const std::string_view wanted = c.attrs().Choice("ret_typ");
+  if (wanted == "indices") return {Ranking(c, c.attrs().Int("k"), c.attrs().Type("dtype")).order};
+  const Ranking ranking(c, c.attrs().Int("k"));
   if (wanted == "value") return {ranking.Sorted()};
-  if (wanted == "indices") return {ranking.Indices(c.attrs().Type("dtype"))};
   if (wanted == "both") return {ranking.Sorted(), ranking.Indices(c.attrs().Type("dtype"))};
   const Value ones = Full(c.builder(), {ranking.order.shape(), c.dtype(0)}, 1);
   const Value mask =
@@ -48,8 +50,8 @@ Values Histogram(const ComposeContext& c) {
   if (c.input_count() == 1) {
     const std::vector<double>& range = c.attrs()["range"].reals;
     const int64_t bins = c.attrs().Int("bin_cnt");
-    TN_REQUIRE(bins > 0 && range.size() == 2 && range[0] <= range[1],
-               "it needs a positive bin_cnt, and a range of two numbers in order");
+    TN_REQUIRE(bins > 0 && range.size() == 2 && range[0] <= range[1] && std::isfinite(range[1] - range[0]),
+               "it needs a positive bin_cnt, and a range of two finite numbers in order");
     const double margin = range[0] == range[1] ? 0.5 : 0;
     edges = c.Delegate("_linspace", {},
                        {{"start", range[0] - margin},
@@ -58,46 +60,38 @@ Values Histogram(const ComposeContext& c) {
                         {"dtype", DType::kFloat64}});
   } else {
     edges = CastTo(c.input(1), DType::kFloat64);
-    TN_REQUIRE(edges.shape().rank() == 1 && edges.shape()[0] > 1, "bins must be a vector of at least two edges");
   }
-  const int64_t bins = edges.shape()[0] - 1;
-  const Value x = Reshape(CastTo(c.input(0), DType::kFloat64), {c.shape(0).elements()});
-  // Place 0 and the last are for values outside. The last edge belongs to the bin below it.
-  const Value on_edge = CastTo(Apply("broadcast_equal", {x, SliceAxis(edges, 0, bins, bins + 1)}), DType::kInt64);
-  const Value places = Apply("_search_sorted", {edges, x}) - on_edge;
-  const Value counts =
-      Apply("_take_gradient", {Full(c.builder(), places.spec(), 1), places}, {{"shape", Shape{bins + 2}}});
-  return {SliceAxis(counts, 0, 1, bins + 1), c.Narrow(edges)};
+  const DType shown = IsFloating(c.dtype(0)) ? c.dtype(0) : (c.input_count() > 1 ? c.dtype(1) : DType::kFloat32);
+  return {Apply("_count_in_bins", {c.input(0), edges}), CastTo(edges, shown)};
 }
 
 void DefineKernels(AddOp add) {
   add({.name = "_order",
-       .doc =
-           "The int64 indices of the first k elements of each sorted line. Ties keep their order, and NaN is largest.",
-       .attrs = {{"axis", kInt, nullptr, "The axis."}, {"k", kInt, nullptr, "How many."}, kAscending},
+       .doc = "The indices of the first k elements of each sorted line. Ties keep their order, and NaN is largest.",
+       .attrs = {{"axis", kInt, nullptr, "The axis."},
+                 {"k", kInt, nullptr, "How many."},
+                 kAscending,
+                 {"dtype", kDType, "int64", kIndexType.doc}},
        .infer = [](const InferContext& c) -> Specs {
          const int64_t count = c.attrs().Int("k");
          TN_REQUIRE(count <= c.shape(0)[c.Axis()], "k is ", count, ", but the axis has size ", c.shape(0)[c.Axis()]);
-         return {{c.shape(0).With(c.Axis(), count), DType::kInt64}};
+         RequireHoldsPositions(c.attrs().Type("dtype"), c.shape(0)[c.Axis()]);
+         return {{c.shape(0).With(c.Axis(), count), c.attrs().Type("dtype")}};
        },
        .kernel = Kernel::kOrder,
        .gradient = ZeroGradient,
-       .graph = {.output_type = Always<DType::kInt64>},
        .samples = "(2,5,2) axis=1 k=3 is_ascend=False"});
-  add({.name = "_search_sorted",
-       .doc = "For each value, how many elements of the matching sorted row are not larger, as int64.",
-       .inputs = "sorted values",
+  add({.name = "_count_in_bins",
+       .doc = "The int64 count of the values from each edge up to the next. The last bin includes its upper edge.",
+       .inputs = "data edges",
        .infer = [](const InferContext& c) -> Specs {
-         const int last = ResolveAxis(-1, c.shape(0).rank());
-         TN_REQUIRE(c.shape(1).rank() == last + 1 && c.shape(1).Range(0, last) == c.shape(0).Range(0, last),
-                    "the two may differ only in their last axis");
-         c.CommonType();
-         return {{c.shape(1), DType::kInt64}};
+         TN_REQUIRE(c.shape(1).rank() == 1 && c.shape(1)[0] > 1, "bins must be a vector of at least two edges");
+         return {{{c.shape(1)[0] - 1}, DType::kInt64}};
        },
-       .kernel = Kernel::kSearchSorted,
+       .kernel = Kernel::kHistogram,
        .gradient = ZeroGradient,
        .graph = {.output_type = Always<DType::kInt64>},
-       .samples = "(2,1) (2,5)"});
+       .samples = "(5,6):<3 (2,):1..<2"});
 }
 
 void Define(AddOp add) {
@@ -106,11 +100,17 @@ void Define(AddOp add) {
        .doc = "Sorts along an axis. NaN counts as the largest value.",
        .attrs = {kAxis, kAscending},
        .compose = [](const ComposeContext& c) -> Values { return {Ranking(c, 0).Sorted()}; },
+       .infer = [](const InferContext& c) -> Specs {
+         if (!c.attrs().Has("axis")) return {{{c.shape(0).elements()}, c.dtype(0)}};
+         c.Axis();
+         return LikeInput(c);
+       },
+       .kernel = Kernel::kSort,
        .samples = "(2,5); (4,2) axis=0 is_ascend=False; (2,3) axis=None"});
   add({.name = "argsort",
        .doc = "The indices that would sort along an axis. Equal values keep their order.",
        .attrs = {kAxis, kAscending, kIndexType},
-       .compose = [](const ComposeContext& c) -> Values { return {Ranking(c, 0).Indices(c.attrs().Type("dtype"))}; },
+       .compose = [](const ComposeContext& c) -> Values { return {Ranking(c, 0, c.attrs().Type("dtype")).order}; },
        .samples = "(2,5); (4,2) axis=0 is_ascend=False dtype=int32"});
   add({.name = "topk",
        .doc = "The k largest elements along an axis, in order.",
@@ -132,7 +132,8 @@ void Define(AddOp add) {
        .samples = "(2,5) k=2; (5,2) axis=0 k=3 ret_typ=both is_ascend=True; (2,5) k=2 ret_typ=mask; (2,3) axis=None "
                   "k=4 ret_typ=value"});
   add({.name = "_histogram",
-       .doc = "The int64 count of the values in each bin, and the bins' edges.",
+       .doc = "The int64 count of the values in each bin, and the bins' edges, which for integer data and equal bins "
+              "are float32.",
        .inputs = "data bins",
        .attrs = {{"bin_cnt", kInt, "None", "The number of equal bins, in place of the input bins."},
                  {"range", kFloats, "None", "With bin_cnt, the first and the last edge."}},

@@ -3,6 +3,8 @@
 
 #include "core/ops/creation.h"
 #include "core/ops/registry.h"
+#include "kernels/common/number_ranges.h"
+#include "kernels/common/random_ranges.h"
 
 namespace tn {
 namespace {
@@ -15,6 +17,14 @@ Specs FloatsFromAttrs(const InferContext& c) {
   return FromAttrs(c);
 }
 
+Specs InferUniform(const InferContext& c) {
+  Specs specs = FloatsFromAttrs(c);
+  // Initializers give an empty weight infinite bounds.
+  if (!specs[0].shape.Contains(0))
+    static_cast<void>(UniformRange(c.attrs().Float("low"), c.attrs().Float("high"), specs[0].dtype));
+  return specs;
+}
+
 void DefineRandom(AddOp add) {
   add({.name = "_random_uniform",
        .aliases = "random_uniform uniform",
@@ -25,7 +35,7 @@ void DefineRandom(AddOp add) {
                  kShape,
                  kContext,
                  kType},
-       .infer = FloatsFromAttrs,
+       .infer = InferUniform,
        .kernel = Kernel::kRandomUniform,
        .random = true,
        .samples = "shape=(20000,) low=-1 high=3"});
@@ -57,8 +67,8 @@ void DefineRandom(AddOp add) {
              const int64_t high = c.attrs().Int("high");
              const DType dtype = c.attrs().Type("dtype");
              TN_REQUIRE(low < high, "low, ", low, ", must be less than high, ", high);
-             TN_REQUIRE(dtype == DType::kInt64 || (dtype == DType::kInt32 && low >= INT32_MIN && high - 1 <= INT32_MAX),
-                        "dtype must be int64, or int32 if the range fits in it, not ", dtype);
+             TN_REQUIRE(WholeRangeOf(dtype).Contains(low) && WholeRangeOf(dtype).Contains(high - 1), dtype,
+                        " cannot hold all the integers from ", low, " to ", high - 1);
              return FromAttrs(c);
            },
        .kernel = Kernel::kRandomInteger,

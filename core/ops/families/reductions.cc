@@ -1,5 +1,7 @@
+#include "core/ops/element_types.h"
 #include "core/ops/registry.h"
 #include "kernels/common/axes.h"
+#include "kernels/common/number_ranges.h"
 
 namespace tn {
 namespace {
@@ -11,6 +13,15 @@ using G = const GradContext&;
 constexpr AttrDef kAxes{"axis", kInts, "None", "The axes to reduce; by default all."};
 constexpr AttrDef kKeepDims{"keepdims", kBool, "False", "Keep the reduced axes, with size 1."};
 constexpr AttrDef kExclude{"exclude", kBool, "False", "Reduce the axes that are not listed."};
+
+constexpr AttrDef kResultType{"dtype", kDType, "None", "The result's type; by default the input's."};
+
+// The input's type, or attribute `dtype` for the operators that have it.
+DType ResultType(const InferContext& c) {
+  const DType dtype = c.attrs().Offers("dtype") ? c.attrs().Type("dtype") : c.dtype(0);
+  TN_REQUIRE(IsFloating(dtype) || !IsFloating(c.dtype(0)), dtype, " would truncate a result made of ", c.dtype(0));
+  return dtype;
+}
 
 Shape KeptShape(const InferContext& c) {
   return ReducedShape(c.shape(0), c.attrs().IntList("axis"), c.attrs().Bool("exclude"));
@@ -29,13 +40,18 @@ int64_t TermCount(const InferContext& c) {
 }
 
 Specs InferReduced(const InferContext& c) {
-  if (c.attrs().Bool("keepdims")) return {{KeptShape(c), c.dtype(0)}};
+  if (c.attrs().Bool("keepdims")) return {{KeptShape(c), ResultType(c)}};
   const Ints reduced = ReducedAxes(c);
   Shape shape;
   for (int axis = 0; axis < reduced.size(); ++axis) {
     if (reduced[axis] == 0) shape.push_back(c.shape(0)[axis]);
   }
-  return {{shape, c.dtype(0)}};
+  return {{shape, ResultType(c)}};
+}
+
+Specs InferFraction(const InferContext& c) {
+  RequireFloating(ResultType(c));
+  return InferReduced(c);
 }
 
 Specs InferExtreme(const InferContext& c) {
@@ -45,6 +61,23 @@ Specs InferExtreme(const InferContext& c) {
 
 // A value in the output's shape, made to broadcast against the input.
 Value Kept(G g, Value reduced) { return Reshape(reduced, KeptShape(g)); }
+
+Value KeptGradient(G g) { return CastTo(Kept(g, g.out_grad()), g.dtype(0)); }
+
+Value SumGradient(G g, int /*wrt*/) { return BroadcastTo(KeptGradient(g), g.shape(0)); }
+
+// It divides in the compute type, because a half-precision count could overflow.
+Value MeanGradient(G g, int /*wrt*/) {
+  const Value gradient = CastTo(Kept(g, g.out_grad()), ComputeType(g.out_grad().dtype()));
+  return BroadcastTo(CastTo(gradient / static_cast<double>(TermCount(g)), g.dtype(0)), g.shape(0));
+}
+
+// Where the norm is 0 so is every element, and the gradient is taken as 0.
+Value NormGradient(G g, int /*wrt*/) {
+  const Value norm = Kept(g, g.output());
+  const Value direction = CastTo(g.input(0), norm.dtype()) / (norm + Apply("logical_not", {norm}));
+  return direction * Kept(g, g.out_grad());
+}
 
 Value ExtremeGradient(G g, int /*wrt*/) {
   return Apply("_relu_gradient", {Kept(g, g.out_grad()), Apply("broadcast_equal", {g.input(0), Kept(g, g.output())})});
@@ -56,7 +89,7 @@ Value ProductGradient(G g, int /*wrt*/) {
   const Value without_zeros = g.input(0) + is_zero;
   const Value zeros = g.Delegate("sum", {is_zero}, {{"keepdims", true}});
   const Value product = g.Delegate("prod", {without_zeros}, {{"keepdims", true}});
-  return Kept(g, g.out_grad()) * product / without_zeros * Apply("broadcast_equal", {zeros, is_zero});
+  return KeptGradient(g) * product / without_zeros * Apply("broadcast_equal", {zeros, is_zero});
 }
 
 Op Reduction(const char* name, const char* aliases, const char* doc, Kernel kernel, ReadSet reads,
@@ -75,12 +108,28 @@ Op Reduction(const char* name, const char* aliases, const char* doc, Kernel kern
           .samples = allows_empty ? kSamples : kSamples + std::string_view(kSamples).find(';') + 1};
 }
 
+// The same operator under another name, with attribute `dtype`. It converts its input as it goes, with no copy.
+Op Typed(const char* name, Op op) {
+  op.name = name;
+  op.aliases = "";
+  op.attrs = op.attrs.With({kResultType});
+  return op;
+}
+
+// The kernel refuses an index that even this type cannot hold.
+DType PositionType(const InferContext& c, int64_t length) {
+  if (c.attrs().Offers("dtype")) return c.attrs().Type("dtype");
+  const int64_t highest = WholeRangeOf(c.dtype(0)).highest;
+  return length - 1 > highest && highest < WholeRangeOf(DType::kFloat32).highest ? DType::kFloat32 : c.dtype(0);
+}
+
 Specs InferPosition(const InferContext& c) {
   const Shape& shape = c.shape(0);
   const bool keep = c.attrs().Bool("keepdims");
-  TN_REQUIRE((c.attrs().Has("axis") ? shape[c.Axis()] : shape.elements()) > 0, "an empty range has no extreme");
-  if (!c.attrs().Has("axis")) return {{Shape::Filled(keep ? shape.rank() : 0, 1), c.dtype(0)}};
-  return {{keep ? shape.With(c.Axis(), 1) : shape.Without(c.Axis()), c.dtype(0)}};
+  const int64_t length = c.attrs().Has("axis") ? shape[c.Axis()] : shape.elements();
+  TN_REQUIRE(length > 0, "an empty range has no extreme");
+  if (!c.attrs().Has("axis")) return {{Shape::Filled(keep ? shape.rank() : 0, 1), PositionType(c, length)}};
+  return {{keep ? shape.With(c.Axis(), 1) : shape.Without(c.Axis()), PositionType(c, length)}};
 }
 
 Op Position(const char* name, const char* doc, Kernel kernel) {
@@ -97,18 +146,20 @@ Values Norm(const ComposeContext& c) {
   const int64_t order = c.attrs().Int("ord");
   TN_REQUIRE(order == 1 || order == 2, "ord must be 1 or 2, not ", order);
   const DType result = c.attrs().Type("out_dtype", c.dtype(0));
-  const bool is_narrow = ComputeType(c.dtype(0)) == DType::kFloat32 && result != DType::kFloat64;
-  const Value x = CastTo(c.input(0), is_narrow ? DType::kFloat32 : DType::kFloat64);
-  return {CastTo(order == 1 ? c.Delegate("sum", {Apply("abs", {x})}) : c.Delegate("_euclidean_norm", {x}), result)};
+  return c.DelegateAll(order == 1 ? "_absolute_sum" : "_euclidean_norm", {c.input(0)}, {{"dtype", result}});
 }
 
-Value IsFinite(Value x) { return WithScalar("_equal_scalar", Apply("sum", {CastTo(x, DType::kFloat64) * 0}), 0); }
+// NaN and both infinities show in the extremes.
+Value IsFinite(Value x) {
+  if (x.shape().elements() == 0) return Full(x.builder(), {{}, DType::kFloat32}, 1);
+  return CastTo(WithScalar("_equal_scalar", Apply("max", {x}) * 0 + Apply("min", {x}) * 0, 0), DType::kFloat32);
+}
 
 Values AllFinite(const ComposeContext& c) {
   if (!c.attrs().Bool("init_output")) Fail(ErrorCode::kNotSupported, {"init_output=False is not supported"});
   Value all = IsFinite(c.input(0));
   for (int input = 1; input < c.input_count(); ++input) all = all * IsFinite(c.input(input));
-  return {CastTo(all, DType::kFloat32)};
+  return {all};
 }
 
 void DefineStatistics(AddOp add) {
@@ -125,15 +176,16 @@ void DefineStatistics(AddOp add) {
            [](const ComposeContext& c) {
              return c.DelegateAll("prod", {Where(Apply("_equal", {c.input(0), c.input(0)}), c.input(0), 1)});
            },
+       .infer = InferReduced,
+       .kernel = Kernel::kReduceNanProduct,
        .samples = "(2,3); (2,3,4) axis=(0,2) keepdims=True"});
-  Op norm = Reduction(
-      "_euclidean_norm", "", "The root of the sum of squares over axes.", Kernel::kReduceNorm, In(0) | Out(0),
-      [](G g, int) { return g.input(0) * Kept(g, g.out_grad() / g.output()); }, false);
-  norm.infer = [](const InferContext& c) {
-    c.FloatType(0);
-    return InferReduced(c);
-  };
-  add(std::move(norm));
+  Op norm = Reduction("", "", "The root of the sum of squares over axes.", Kernel::kReduceNorm, In(0) | Out(0),
+                      NormGradient, false);
+  norm.infer = InferFraction;
+  add(Typed("_euclidean_norm", std::move(norm)));
+  add(Typed("_absolute_sum", Reduction(
+                                 "", "", "The sum of absolute values over axes.", Kernel::kReduceAbsSum, In(0),
+                                 [](G g, int) { return KeptGradient(g) * Apply("sign", {g.input(0)}); }, true)));
   add({.name = "moments",
        .doc = "The mean and the biased variance over axes.",
        .attrs = {{"axes", kInts, "None", kAxes.doc}, kKeepDims},
@@ -168,8 +220,10 @@ void DefineStatistics(AddOp add) {
        .attrs = {{"num_arrays", kHint, "None", "Ignored."}},
        .compose = [](const ComposeContext& c) -> Values {
          Values sums;
-         while (sums.size() < c.input_count())
-           sums.push_back(CastTo(Apply("sum", {Apply("square", {c.Wide(sums.size())})}), DType::kFloat32));
+         for (int input = 0; input < c.input_count(); ++input) {
+           const Value norm = Apply("_euclidean_norm", {c.input(input)}, {{"dtype", ComputeType(c.FloatType(input))}});
+           sums.push_back(CastTo(Apply("square", {norm}), DType::kFloat32));
+         }
          return {Apply("stack", sums)};
        },
        .graph = {.output_type = Always<DType::kFloat32>},
@@ -179,12 +233,13 @@ void DefineStatistics(AddOp add) {
 void DefineRunning(AddOp add) {
   add({.name = "_running_sum",
        .doc = "The sum of each element and all before it along an axis, or all after it.",
-       .attrs = {{"axis", kInt, nullptr, "The axis."}, {"backwards", kBool, "False", "Start from the end."}},
-       .infer =
-           [](const InferContext& c) {
-             c.Axis();
-             return LikeInput(c);
-           },
+       .attrs = {{"axis", kInt, nullptr, "The axis."},
+                 {"backwards", kBool, "False", "Start from the end."},
+                 kResultType},
+       .infer = [](const InferContext& c) -> Specs {
+         c.Axis();
+         return {{c.shape(0), ResultType(c)}};
+       },
        .kernel = Kernel::kRunningSum,
        .gradient =
            [](G g, int) {
@@ -193,14 +248,15 @@ void DefineRunning(AddOp add) {
        .samples = "(2,3,2) axis=1 backwards=True"});
   add({.name = "_np_cumsum",
        .aliases = "cumsum",
-       .doc = "The running sum along an axis.",
+       .doc = "The running sum along an axis. An integer sum that the type cannot hold is an error.",
        .inputs = "a",
        .attrs = {{"axis", kInt, "None", "The axis; by default the flattened array."},
                  {"dtype", kDType, "None", "The type of the sums; by default the input's."}},
        .compose = [](const ComposeContext& c) -> Values {
-         const Value x = CastTo(c.input(0), c.attrs().Type("dtype", c.dtype(0)));
+         const DType dtype = c.attrs().Type("dtype", c.dtype(0));
+         const Value x = IsFloating(c.dtype(0)) && !IsFloating(dtype) ? CastTo(c.input(0), dtype) : c.input(0);
          if (c.attrs().Has("axis")) return c.DelegateAll("_running_sum", {x});
-         return {Apply("_running_sum", {Reshape(x, {x.shape().elements()})}, {{"axis", 0}})};
+         return {c.Delegate("_running_sum", {Reshape(x, {x.shape().elements()})}, {{"axis", 0}})};
        },
        .samples = "(2,3); (3,4) axis=-1"});
 }
@@ -208,31 +264,38 @@ void DefineRunning(AddOp add) {
 void Define(AddOp add) {
   DefineStatistics(add);
   DefineRunning(add);
-  add(Reduction(
-      "sum", "sum_axis", "The sum over axes.", Kernel::kReduceSum, 0,
-      [](G g, int) { return BroadcastTo(Kept(g, g.out_grad()), g.shape(0)); }, true));
-  add(Reduction(
-      "mean", "", "The mean over axes.", Kernel::kReduceMean, 0,
-      [](G g, int) {
-        // Dividing in the compute type, because a half-precision count could overflow.
-        const Value share = CastTo(Kept(g, g.out_grad()), ComputeType(g.dtype(0))) / static_cast<double>(TermCount(g));
-        return BroadcastTo(CastTo(share, g.dtype(0)), g.shape(0));
-      },
-      true));
-  add(Reduction("prod", "", "The product over axes.", Kernel::kReduceProduct, In(0), ProductGradient, true));
+  const auto add_with_typed = [&](const char* typed_name, Op op) {
+    add(Typed(typed_name, op));
+    add(std::move(op));
+  };
+  add_with_typed("_typed_sum", Reduction("sum", "sum_axis",
+                                         "The sum over axes. An integer sum that the type cannot hold is an error.",
+                                         Kernel::kReduceSum, 0, SumGradient, true));
+  Op mean = Reduction("mean", "", "The mean of floats over axes.", Kernel::kReduceMean, 0, MeanGradient, true);
+  mean.infer = InferFraction;
+  add_with_typed("_typed_mean", std::move(mean));
+  add_with_typed(
+      "_typed_prod",
+      Reduction("prod", "", "The product over axes. An integer product that the type cannot hold is an error.",
+                Kernel::kReduceProduct, In(0), ProductGradient, true));
   add(Reduction("max", "max_axis", "The largest value over axes. Each of equal largest values gets the whole gradient.",
                 Kernel::kReduceMax, In(0) | Out(0), ExtremeGradient, false));
   add(Reduction("min", "min_axis",
                 "The smallest value over axes. Each of equal smallest values gets the whole gradient.",
                 Kernel::kReduceMin, In(0) | Out(0), ExtremeGradient, false));
-  add(Position("argmax", "The index of the first largest value, in the input's type.", Kernel::kArgMax));
-  add(Position("argmin", "The index of the first smallest value, in the input's type.", Kernel::kArgMin));
+  add_with_typed("_typed_argmax", Position("argmax",
+                                           "The index of the first largest value or NaN. It has the input's type, or "
+                                           "float32 if that cannot hold every index of the axis.",
+                                           Kernel::kArgMax));
+  add_with_typed("_typed_argmin",
+                 Position("argmin", "The index of the first smallest value or NaN, in the same type as that of argmax.",
+                          Kernel::kArgMin));
   add({.name = "argmax_channel",
        .doc = "argmax along axis 1.",
        .compose = [](const ComposeContext& c) -> Values { return {Apply("argmax", {c.input(0)}, {{"axis", 1}})}; },
        .samples = "(3,4); (2,3,4)"});
   add({.name = "norm",
-       .doc = "The L1 or L2 norm over axes.",
+       .doc = "The L1 or L2 norm over axes. The L2 norm of integers needs a floating-point out_dtype.",
        .attrs = {{"ord", kInt, "2", "1 or 2."},
                  kAxes,
                  {"out_dtype", kDType, "None", "The result's type; by default the input's."},

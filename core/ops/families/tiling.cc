@@ -61,7 +61,7 @@ Values Pad(const ComposeContext& c) {
       result = PadAxis(result, axis, before, after, mode == "reflect");
   }
   if (mode != "constant") return {result};
-  const Value border = Full(c.builder(), {shape, c.dtype(0)}, c.attrs().Float("constant_value"));
+  const Value border = Full(c.builder(), {shape, c.dtype(0)}, c.attrs()["constant_value"]);
   return {Apply("_slice_assign", {border, result}, {{"begin", begin}, {"end", end}})};
 }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/ops/element_types.h"
 #include "core/ops/registry.h"
 
 namespace tn {
@@ -20,11 +21,12 @@ Op Unary(const char* name, Element element, const char* doc, ReadSet reads, Grad
   return {.name = name,
           .aliases = aliases,
           .doc = doc,
-          .infer = LikeInput,
+          .infer = RuleForElement(element),
           .kernel = Kernel::kMapElements,
           .element = element,
           .reads = {reads},
           .gradient = gradient,
+          .graph = {.keeps_shape = true},
           .samples = samples};
 }
 
@@ -185,7 +187,8 @@ void Define(AddOp add) {
 
   add({.name = "Cast",
        .aliases = "cast amp_cast",
-       .doc = "Converts to another type. Floats truncate towards zero, and integers wrap.",
+       .doc = "Converts to another type. To an integer type, floats truncate towards zero and then wrap as integers "
+              "do; NaN and infinity are errors.",
        .attrs = {{"dtype", kDType, nullptr, "The result's type."}},
        .infer = [](const InferContext& c) -> Specs { return {{c.shape(0), c.attrs().Type("dtype")}}; },
        .kernel = Kernel::kCast,
@@ -216,7 +219,7 @@ void Define(AddOp add) {
   add({.name = "clip",
        .doc = "Limits values to a range. The gradient passes inside the range and at its bounds.",
        .attrs = {{"a_min", kFloat, nullptr, "The lower bound."}, {"a_max", kFloat, nullptr, "The upper bound."}},
-       .infer = LikeInput,
+       .infer = RuleForElement(Element::kClip),
        .kernel = Kernel::kMapElements,
        .element = Element::kClip,
        .reads = {In(0) | Out(0)},
@@ -224,6 +227,7 @@ void Define(AddOp add) {
            [](G g, int) {
              return Apply("_relu_gradient", {g.out_grad(), Apply("broadcast_equal", {g.input(0), g.output()})});
            },
+       .graph = {.keeps_shape = true},
        .samples = "(3,7) a_min=-1 a_max=0.5"});
 }
 

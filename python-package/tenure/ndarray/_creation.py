@@ -35,6 +35,17 @@ __all__ = [
 ]
 
 
+def _converted(values: Any, dtype: Any) -> HostArray[Any]:
+    """Raises where NumPy only warns: if a number overflows, or NaN is to become an integer."""
+    if isinstance(values, np.ndarray) and values.dtype == dtype:
+        return values
+    try:
+        with np.errstate(over="raise", invalid="raise"):
+            return np.asarray(values, dtype)
+    except FloatingPointError:
+        raise ArgumentError(f"there is a value that {np.dtype(dtype)} cannot hold") from None
+
+
 def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
     """A copy of an array, a nested list or a number.
 
@@ -47,7 +58,7 @@ def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None
     code = _dtypes.code_of(dtype)
     is_bfloat16 = code == _dtypes.BFLOAT16_CODE
     try:
-        host = np.asarray(source_array, np.float32 if is_bfloat16 else _dtypes.HOST_TYPES[code])
+        host = _converted(source_array, np.float32 if is_bfloat16 else _dtypes.HOST_TYPES[code])
     except (TypeError, ValueError, OverflowError) as error:
         raise ArgumentError(
             f"cannot make an array of this {type(source_array).__name__}: {error}"

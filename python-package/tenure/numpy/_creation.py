@@ -110,7 +110,8 @@ def zeros_like(
 def full_like(
     a: Any, fill_value: float, dtype: Any = None, order: str = "C", ctx: Any = None, out: Any = None
 ) -> Any:
-    return deliver(_internal._plus_scalar(zeros_like(a, dtype, order, ctx), fill_value), out)
+    blank = zeros_like(a, dtype, order, ctx)
+    return deliver(op.broadcast_add(blank, FULL((), ((), blank.dtype, fill_value, blank.ctx))), out)
 
 
 def ones_like(a: Any, dtype: Any = None, order: str = "C", ctx: Any = None, out: Any = None) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import math
 from collections.abc import Callable
@@ -26,6 +27,7 @@ from tenure.numpy._types import (
     is_floating,
     promoted,
     type_of,
+    widened,
 )
 
 __all__ = [
@@ -143,7 +145,11 @@ def _binary(
     def apply(x1: Any, x2: Any, out: Any = None) -> Any:
         if isinstance(x1, NUMBERS) and isinstance(x2, NUMBERS):
             return getattr(onp, name)(x1, x2)
-        pair = promoted(x1, x2) if isinstance(function, Binary) else all_arrays(x1, x2)
+        if result is BOOL and (isinstance(x1, NUMBERS) or isinstance(x2, NUMBERS)):
+            # The operator compares any type with any number exactly.
+            pair = [each if isinstance(each, NUMBERS) else as_array(each) for each in (x1, x2)]
+        else:
+            pair = promoted(x1, x2) if isinstance(function, Binary) else all_arrays(x1, x2)
         if prepare is not None:
             pair = [prepare(each) if isinstance(each, NDArray) else each for each in pair]
         values = _combined(function, *pair) if isinstance(function, Binary) else function(*pair)
@@ -163,8 +169,12 @@ def _to_even(x: Any) -> Any:
 
 
 def _floor_divide(a: Any, b: Any) -> Any:
-    quotient = op.broadcast_div(a - op.broadcast_mod(a, b), b)
-    return op.round(quotient)
+    if not is_floating(a.dtype):
+        return op.broadcast_div(a, b) - ((op.broadcast_mod(a, b) != 0) & ((a < 0) != (b < 0)))
+    x, y = widened(a), widened(b)
+    rest, quotient = op.broadcast_mod(x, y), op.broadcast_div(x, y)
+    whole = where(isinf(rest), -1, op.round(op.broadcast_div(x - rest, y)))
+    return cast(where(y == 0, op.floor(quotient), whole), a.dtype)
 
 
 def _only_bool(x: Any) -> Any:
@@ -199,7 +209,7 @@ ceil = _unary("ceil", op.ceil, countable)
 fix = _unary("fix", op.fix, countable)
 floor = _unary("floor", op.floor, countable)
 negative = _unary("negative", op.negative, countable)
-reciprocal = _unary("reciprocal", op.reciprocal, countable)
+reciprocal = _unary("reciprocal", op.reciprocal)
 sign = _unary("sign", op.sign, countable)
 square = _unary("square", op.square, countable)
 trunc = _unary("trunc", op.trunc, countable)
@@ -251,7 +261,11 @@ def around(a: Any, decimals: int = 0, out: Any = None) -> Any:
     if isinstance(a, NUMBERS):
         return onp.around(a, decimals)
     a = countable(a)
-    rounded = rint(a) if decimals == 0 else rint(floating(a) * 10.0**decimals) / 10.0**decimals
+    if decimals == 0 or (decimals > 0 and not is_floating(a.dtype)):
+        return deliver(rint(a), out)
+    scale = 10.0 ** builtins.abs(decimals)
+    wide = widened(a)
+    rounded = rint(wide * scale) / scale if decimals > 0 else rint(wide / scale) * scale
     return deliver(cast(rounded, a.dtype), out)
 
 
@@ -278,7 +292,7 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Any:
         return nonzero(condition)
     with device_of(condition, x, y):
         x, y = all_arrays(x, y)
-    return _internal._select(cast(cast(as_array(condition), BOOL), x.dtype), x, y)
+    return _internal._select(as_array(condition, x), x, y)
 
 
 def nan_to_num(

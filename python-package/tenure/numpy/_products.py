@@ -1,4 +1,4 @@
-"""Products of arrays. Integers are multiplied as float64."""
+"""Products of arrays. Integers are multiplied as float64, and a result that is not exact is an error."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from typing import Any
 import numpy as onp
 
 from tenure.base import ArgumentError
-from tenure.ndarray import op
+from tenure.ndarray import _internal, op
 from tenure.numpy._shapes import broadcast_to, diagonal, moveaxis, ravel
 from tenure.numpy._types import (
+    BOOL,
     all_arrays,
     as_array,
     cast,
@@ -27,7 +28,15 @@ def _exactly(function: Callable[..., Any], a: Any, b: Any) -> Any:
     a, b = all_arrays(a, b)
     if is_floating(a.dtype):
         return function(a, b)
-    return cast(function(cast(a, "float64"), cast(b, "float64")), a.dtype)
+    dtype, a, b = a.dtype, cast(a, "float64"), cast(b, "float64")
+    result = function(a, b)
+    if dtype == BOOL:
+        return cast(result, dtype)
+    if dtype.itemsize > 1:  # No partial sum exceeds that of the absolute values.
+        bound = _internal._in_range(function(op.abs(a), op.abs(b)), 0, 2**53 - 1, "result")
+        result = op.broadcast_minimum(result, bound)
+    limits = onp.iinfo(dtype)
+    return cast(_internal._in_range(result, limits.min, limits.max, "result"), dtype)
 
 
 def _contract(a: Any, b: Any, batch: int, summed: int) -> Any:
@@ -116,7 +125,8 @@ class _Term:
         """With those axes in that order, and summed over the others."""
         extra = tuple(axis for axis, each in enumerate(self.labels) if each not in labels)
         kept = [each for each in self.labels if each in labels]
-        array = op.sum(self.array, extra) if extra else self.array
+        total = op.max if self.array.dtype == BOOL else op.sum
+        array = total(self.array, extra) if extra else self.array
         if kept != list(labels):
             array = op.transpose(array, [kept.index(each) for each in labels])
         return array

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,18 +12,20 @@ import numpy as onp
 from tenure import ndarray as nd
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import _internal, op
-from tenure.numpy._elementwise import isclose
+from tenure.numpy._elementwise import isclose, isnan, where
 from tenure.numpy._shapes import diagonal, moveaxis, shape, take
 from tenure.numpy._types import (
+    FLOAT,
     WHOLE,
     as_array,
     cast,
-    countable,
     deliver,
     device_of,
     floating,
     from_host,
     is_floating,
+    promoted,
+    widened,
 )
 
 __all__ = [
@@ -60,42 +63,67 @@ __all__ = [
 ]
 
 
-def _reduce(function: Callable[..., Any], a: Any, axis: Any, out: Any, keepdims: bool) -> Any:
-    return deliver(a.copy() if axis == () else function(a, axis=axis, keepdims=bool(keepdims)), out)
+def _reduce(
+    function: Callable[..., Any], a: Any, axis: Any, out: Any, keepdims: bool, **more: Any
+) -> Any:
+    if axis == ():  # Each element is reduced alone.
+        return deliver(function(a[..., None], axis=-1, **more), out)
+    return deliver(function(a, axis=axis, keepdims=bool(keepdims), **more), out)
 
 
-def _typed(a: Any, dtype: Any, usual: Callable[[Any], Any]) -> Any:
-    return usual(a) if dtype is None else cast(as_array(a), dtype)
+def _total_type(a: Any) -> Any:
+    return WHOLE if a.dtype.itemsize == 1 else a.dtype
+
+
+def _total(
+    plain: Callable[..., Any],
+    typed: Callable[..., Any],
+    a: Any,
+    axis: Any,
+    dtype: Any,
+    out: Any,
+    keepdims: bool,
+) -> Any:
+    """A sum or a product. The `typed` operator widens integers without a copy of them."""
+    a = as_array(a)
+    if is_floating(a.dtype):
+        return _reduce(plain, cast(a, dtype), axis, out, keepdims)
+    return _reduce(typed, a, axis, out, keepdims, dtype=_total_type(a) if dtype is None else dtype)
 
 
 def sum(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False
 ) -> Any:
-    return _reduce(op.sum, _typed(a, dtype, countable), axis, out, keepdims)
+    return _total(op.sum, _internal._typed_sum, a, axis, dtype, out, keepdims)
 
 
 def prod(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False
 ) -> Any:
-    return _reduce(op.prod, _typed(a, dtype, countable), axis, out, keepdims)
+    return _total(op.prod, _internal._typed_prod, a, axis, dtype, out, keepdims)
 
 
 def nansum(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False
 ) -> Any:
-    return _reduce(op.nansum, _typed(a, dtype, countable), axis, out, keepdims)
+    return _total(op.nansum, _internal._typed_sum, a, axis, dtype, out, keepdims)
 
 
 def nanprod(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False
 ) -> Any:
-    return _reduce(op.nanprod, _typed(a, dtype, countable), axis, out, keepdims)
+    return _total(op.nanprod, _internal._typed_prod, a, axis, dtype, out, keepdims)
 
 
 def mean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False
 ) -> Any:
-    return _reduce(op.mean, _typed(a, dtype, floating), axis, out, keepdims)
+    a = as_array(a)
+    if is_floating(a.dtype):
+        return _reduce(op.mean, cast(a, dtype), axis, out, keepdims)
+    return _reduce(
+        _internal._typed_mean, a, axis, out, keepdims, dtype=FLOAT if dtype is None else dtype
+    )
 
 
 def max(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
@@ -133,6 +161,21 @@ def array_equal(a1: Any, a2: Any) -> bool:
     return shape(a1) == shape(a2) and bool(all(as_array(a1) == as_array(a2)))
 
 
+def _statistic_type(a: Any, dtype: Any) -> Any:
+    given = as_array(a).dtype
+    return (given if is_floating(given) else FLOAT) if dtype is None else dtype
+
+
+def _variance(a: Any, axis: Any, dtype: Any, ddof: int, keepdims: bool) -> Any:
+    """In a wide type."""
+    a = widened(cast(as_array(a), dtype))
+    result = mean(op.square(a - mean(a, axis, keepdims=True)), axis, keepdims=keepdims)
+    if not ddof or not result.size:
+        return result
+    count = a.size / result.size
+    return result * (count / (count - ddof) if count > ddof else math.inf)
+
+
 def var(
     a: Any,
     axis: Any = None,
@@ -141,12 +184,8 @@ def var(
     ddof: int = 0,
     keepdims: bool = False,
 ) -> Any:
-    a = _typed(a, dtype, floating)
-    result = mean(op.square(a - mean(a, axis, keepdims=True)), axis, keepdims=keepdims)
-    if ddof:
-        count = a.size / result.size
-        result = result * count / builtins.max(count - ddof, 0)
-    return deliver(result, out)
+    variance = _variance(a, axis, dtype, ddof, keepdims)
+    return deliver(cast(variance, _statistic_type(a, dtype)), out)
 
 
 def std(
@@ -157,23 +196,30 @@ def std(
     ddof: int = 0,
     keepdims: bool = False,
 ) -> Any:
-    return deliver(op.sqrt(var(a, axis, dtype, None, ddof, keepdims)), out)
+    variance = _variance(a, axis, dtype, ddof, keepdims)
+    # The root has no gradient at 0, where that of the deviation is taken as 0.
+    is_zero = op.logical_not(variance)
+    deviation = op.sqrt(variance + is_zero) * (1 - is_zero)
+    return deliver(cast(deviation, _statistic_type(a, dtype)), out)
 
 
 def average(
     a: Any, axis: Any = None, weights: Any = None, returned: bool = False, out: Any = None
 ) -> Any:
     a = floating(a)
-    weights = op.ones_like(a) if weights is None else as_array(weights)
+    dtype = a.dtype if weights is None else promoted(a, weights)[0].dtype
+    a = widened(cast(a, dtype))
+    weights = op.ones_like(a) if weights is None else cast(as_array(weights, a), a.dtype)
     if weights.shape != a.shape:
         weights = op.broadcast_like(weights.reshape((-1,) + (1,) * (a.ndim - 1 - axis % a.ndim)), a)
     total = sum(weights, axis)
-    result = deliver(sum(a * weights, axis) / total, out)
-    return (result, total) if returned else result
+    result = deliver(cast(sum(a * weights, axis) / total, dtype), out)
+    return (result, cast(total, dtype)) if returned else result
 
 
 def cumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
-    return deliver(op.cumsum(_typed(a, dtype, countable), axis), out)
+    a = as_array(a)
+    return deliver(op.cumsum(a, axis, _total_type(a) if dtype is None else dtype), out)
 
 
 def diff(a: Any, n: int = 1, axis: int = -1) -> Any:
@@ -187,20 +233,22 @@ def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, out: Any = No
     return sum(diagonal(a, offset, axis1, axis2), -1, out=out)
 
 
-def _position(function: Callable[..., Any], a: Any, axis: int | None, out: Any) -> Any:
-    """The operator answers in its input's type, which must hold any index."""
+def _position(
+    plain: Callable[..., Any], typed: Callable[..., Any], a: Any, axis: int | None, out: Any
+) -> Any:
+    """The `plain` operator, which MXNet can load too, serves while float32 holds every index."""
     a = as_array(a)
     return deliver(
-        cast(function(cast(a, "float64" if is_floating(a.dtype) else WHOLE), axis), WHOLE), out
+        cast(plain(a, axis), WHOLE) if a.size <= 2**24 else typed(a, axis, dtype=WHOLE), out
     )
 
 
 def argmax(a: Any, axis: int | None = None, out: Any = None) -> Any:
-    return _position(op.argmax, a, axis, out)
+    return _position(op.argmax, _internal._typed_argmax, a, axis, out)
 
 
 def argmin(a: Any, axis: int | None = None, out: Any = None) -> Any:
-    return _position(op.argmin, a, axis, out)
+    return _position(op.argmin, _internal._typed_argmin, a, axis, out)
 
 
 def sort(a: Any, axis: int | None = -1, kind: str | None = None, order: object = None) -> Any:
@@ -221,12 +269,16 @@ def unique(
     return_counts: bool = False,
     axis: int | None = None,
 ) -> Any:
-    """The result's size depends on the values, so NumPy finds it, and it cannot be hybridized."""
+    """NumPy finds where each value first stands, so it cannot be hybridized.
+
+    The gradient of each value goes to that place.
+    """
+    ar = as_array(ar)
     function: Any = onp.unique
-    results = function(as_array(ar).asnumpy(), return_index, return_inverse, return_counts, axis)
-    if isinstance(results, tuple):
-        return tuple(from_host(each, ctx=device_of(ar)) for each in results)
-    return from_host(results, ctx=device_of(ar))
+    _, *found = function(ar.asnumpy(), True, return_inverse, return_counts, axis)
+    first, *others = (from_host(each, ctx=device_of(ar)) for each in found)
+    results = (take(ar, first, axis), *([first] if return_index else []), *others)
+    return results if len(results) > 1 else results[0]
 
 
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
@@ -235,13 +287,13 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
         raise ArgumentError("bincount takes integers that are not negative")
     length = builtins.max(int(max(x)) + 1 if x.size else 0, minlength)
     return _internal._take_gradient(
-        op.ones_like(x) if weights is None else as_array(weights, x), x, length
+        op.ones_like(cast(x, WHOLE)) if weights is None else floating(as_array(weights, x)), x, length
     )
 
 
 def histogram(a: Any, bins: Any = 10, range: Sequence[float] | None = None) -> tuple[Any, ...]:
     return tuple(
-        nd.histogram(floating(a), bins if isinstance(bins, int) else as_array(bins, a), range)
+        nd.histogram(as_array(a), bins if isinstance(bins, int) else floating(as_array(bins, a)), range)
     )
 
 
@@ -263,7 +315,8 @@ def quantile(
     places = onp.asarray(onp.quantile(onp.arange(len(ordered)), shares, method=method))
     low, high = (take(ordered, each(places), 0) for each in (onp.floor, onp.ceil))
     share = from_host((places % 1).reshape(places.shape + (1,) * len(kept)), a.dtype, device_of(a))
-    return deliver(low + (high - low) * share, out)
+    between = where((low == high) | (share == 0), low, low * (1 - share) + high * share)
+    return deliver(where(isnan(ordered[-1]), math.nan, between), out)  # NaN is sorted last.
 
 
 def percentile(

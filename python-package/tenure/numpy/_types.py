@@ -9,8 +9,10 @@ import numpy as onp
 
 from tenure import _dtypes, _native
 from tenure._arithmetic import NUMBERS
+from tenure.base import ArgumentTypeError
 from tenure.context import Context, current_context
 from tenure.ndarray import NDArray, op
+from tenure.ndarray._creation import _converted
 from tenure.ndarray.ndarray import _from_host
 
 FULL = _native.Operator("_full", ("shape", "dtype", "value", "ctx"), numpy=True)
@@ -31,7 +33,7 @@ def from_host(values: Any, dtype: Any = None, ctx: Any = None) -> Any:
         dtype = values.dtype if isinstance(values, onp.ndarray) else FLOAT
     if _dtypes.code_of(dtype) == _dtypes.BFLOAT16_CODE:
         return cast(from_host(values, FLOAT, ctx), _dtypes.bfloat16)
-    return _from_host(onp.asarray(values, dtype), ctx).as_np_ndarray()
+    return _from_host(_converted(values, dtype), ctx).as_np_ndarray()
 
 
 def device_of(*operands: Any) -> Context:
@@ -60,6 +62,14 @@ def countable(value: Any) -> Any:
     return cast(array, WHOLE) if type_of(array) == BOOL else array
 
 
+def widened(array: Any) -> Any:
+    """In a type in which sums and squares neither overflow nor lose digits."""
+    dtype = type_of(array)
+    if is_floating(dtype):
+        return cast(array, FLOAT) if dtype.itemsize == 2 else array
+    return cast(array, FLOAT if dtype.itemsize == 1 else "float64")
+
+
 def _wider(a: onp.dtype[Any], b: onp.dtype[Any]) -> onp.dtype[Any]:
     if is_floating(a) != is_floating(b):
         return a if is_floating(a) else b
@@ -70,17 +80,25 @@ def _wider(a: onp.dtype[Any], b: onp.dtype[Any]) -> onp.dtype[Any]:
     return a if a.itemsize > b.itemsize else b
 
 
+def _beside_number(dtype: onp.dtype[Any], number: Any) -> onp.dtype[Any]:
+    """The type in which an array of integers or booleans meets a number."""
+    if isinstance(number, bool | onp.bool_):
+        return dtype
+    if isinstance(number, float | onp.floating):
+        limit = 2 ** (8 * dtype.itemsize - 1)
+        if dtype.itemsize == 1 or not (float(number).is_integer() and abs(float(number)) < limit):
+            return FLOAT
+    return WHOLE if dtype == BOOL else dtype
+
+
 def promoted(*operands: Any) -> list[Any]:
-    """Arrays in their common type. A number stays one, and widens only what cannot hold it."""
+    """Arrays in their common type. A number stays one."""
     values = [each if isinstance(each, NUMBERS) else as_array(each, *operands) for each in operands]
     types = [type_of(each) for each in values if isinstance(each, NDArray)]
     common = functools.reduce(_wider, types) if types else FLOAT
-    for number in values if not is_floating(common) else ():
-        if isinstance(number, NUMBERS) and not isinstance(number, bool | onp.bool_):
-            common = _wider(
-                common,
-                FLOAT if not float(number).is_integer() else WHOLE if common == BOOL else common,
-            )
+    for number in values:
+        if isinstance(number, NUMBERS) and not is_floating(common):
+            common = _beside_number(common, number)
     return [cast(each, common) if isinstance(each, NDArray) else each for each in values]
 
 
@@ -95,4 +113,9 @@ def all_arrays(*operands: Any) -> list[Any]:
 
 
 def deliver(result: Any, out: Any) -> Any:
-    return result if out is None else op.cast(result, out.dtype, out=out)
+    if out is None:
+        return result
+    source, target = type_of(result), type_of(out)
+    if (is_floating(source) and not is_floating(target)) or source != target == BOOL:
+        raise ArgumentTypeError(f"a result of {source} cannot be written into an array of {target}")
+    return op.cast(result, out.dtype, out=out)

@@ -12,7 +12,9 @@ from tenure.base import ArgumentError, _lacking, _refuse
 from tenure.ndarray import _internal, op
 from tenure.numpy._types import (
     all_arrays,
+    cast,
     floating,
+    widened,
 )
 
 __all__ = ["cholesky", "det", "eigh", "eigvalsh", "inv", "norm", "qr", "slogdet", "solve"]
@@ -31,11 +33,13 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
         raise ArgumentError(f"a norm is over one axis or two, not {len(axes)}")
     if abs(ord) == math.inf:
         return extreme(op.abs(x), axes, keepdims)
-    return (
-        op.sum(op.abs(op.sign(x)), axes, keepdims)
-        if ord == 0
-        else op.sum(op.abs(x) ** ord, axes, keepdims) ** (1 / ord)
-    )
+    if ord == 0:
+        return op.sum(op.abs(op.sign(x)), axes, keepdims)
+    if ord in (1, 2):
+        return op.norm(x, int(ord), axes, keepdims=keepdims)
+    total = op.sum(op.abs(widened(x)) ** ord, axes, keepdims)
+    is_zero = op.logical_not(total) * (ord > 0)  # There the gradient is taken as 0.
+    return cast((total + is_zero) ** (1 / ord) * (1 - is_zero), x.dtype)
 
 
 def inv(a: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any
 
 import numpy as onp
@@ -14,17 +15,18 @@ from tenure.base import ArgumentError
 from tenure.context import current_context
 from tenure.ndarray import _internal, op
 from tenure.numpy._creation import arange, full
-from tenure.numpy._elementwise import subtract
 from tenure.numpy._products import matmul
-from tenure.numpy._shapes import shape
+from tenure.numpy._shapes import broadcast_arrays, shape
 from tenure.numpy._types import (
     FLOAT,
     WHOLE,
+    all_arrays,
     as_array,
     cast,
     deliver,
     device_of,
     floating,
+    widened,
 )
 from tenure.random import seed as _seed
 
@@ -55,8 +57,8 @@ __all__ = [
 ]
 
 
-_UNIFORM = Operator("_random_uniform", ("shape", "dtype", "ctx"), numpy=True)
-_NORMAL = Operator("_random_normal", ("shape", "dtype", "ctx"), numpy=True)
+_UNIFORM = Operator("_random_uniform", ("shape", "dtype", "ctx", "low", "high"), numpy=True)
+_NORMAL = Operator("_random_normal", ("shape", "dtype", "ctx", "loc", "scale"), numpy=True)
 _INTEGERS = Operator("_random_randint", ("low", "high", "shape", "dtype", "ctx"), numpy=True)
 seed = _seed
 
@@ -66,7 +68,20 @@ def _shape(size: Any, *parameters: Any) -> Any:
 
 
 def _unit(draw: Operator, size: Any, dtype: Any, ctx: Any, *parameters: Any) -> Any:
-    return draw((), (_shape(size, *parameters), dtype, ctx or device_of(*parameters)))
+    return draw((), (_shape(size, *parameters), dtype, ctx or device_of(*parameters), 0, 1))
+
+
+def _checked(name: str, parameter: Any, low: float = 0, high: float = sys.float_info.max) -> Any:
+    """The parameter, if it is within its range. For an array, the error comes at the first read."""
+    if not isinstance(parameter, NUMBERS):
+        return _internal._in_range(floating(parameter), low, high)
+    if not low <= float(parameter) <= high:
+        raise ArgumentError(f"{name} is out of range: {parameter}")
+    return parameter
+
+
+def _positive(name: str, parameter: Any) -> Any:
+    return _checked(name, parameter, sys.float_info.min)
 
 
 def _spread(parameter: Any, size: Any, dtype: Any, ctx: Any) -> Any:
@@ -81,7 +96,12 @@ def uniform(
     ctx: Any = None,
     out: Any = None,
 ) -> Any:
-    return deliver(_unit(_UNIFORM, size, dtype, ctx, low, high) * subtract(high, low) + low, out)
+    if isinstance(low, NUMBERS) and isinstance(high, NUMBERS):
+        return deliver(_UNIFORM((), (_shape(size), dtype, ctx or current_context(), low, high)), out)
+    unit = _unit(_UNIFORM, size, dtype, ctx, low, high)
+    operands = all_arrays(unit, low, high)
+    spread = broadcast_arrays(*map(widened, operands))
+    return deliver(_internal._scale_uniform(*spread, dtype=operands[0].dtype), out)
 
 
 def normal(
@@ -92,8 +112,9 @@ def normal(
     ctx: Any = None,
     out: Any = None,
 ) -> Any:
-    if isinstance(scale, NUMBERS) and scale < 0:
-        raise ArgumentError(f"scale must not be negative, but is {scale}")
+    scale = _checked("scale", scale)
+    if isinstance(loc, NUMBERS) and isinstance(scale, NUMBERS):
+        return deliver(_NORMAL((), (_shape(size), dtype, ctx or current_context(), loc, scale)), out)
     return deliver(_unit(_NORMAL, size, dtype, ctx, loc, scale) * scale + loc, out)
 
 
@@ -114,9 +135,8 @@ def randint(
     out: Any = None,
 ) -> Any:
     bounds = (0, low) if high is None else (low, high)
-    return deliver(
-        cast(_INTEGERS((), (*bounds, _shape(size), WHOLE, ctx or current_context())), dtype), out
-    )
+    dtype = WHOLE if dtype is None else dtype
+    return deliver(_INTEGERS((), (*bounds, _shape(size), dtype, ctx or current_context())), out)
 
 
 def lognormal(
@@ -145,12 +165,20 @@ def gamma(
 
 
 def beta(a: Any, b: Any, size: Any = None, dtype: Any = None, ctx: Any = None) -> Any:
-    first, second = (gamma(each, 1, _shape(size, a, b), "float64", ctx) for each in (a, b))
-    return cast(first / (first + second), dtype or FLOAT)
+    size, ctx = _shape(size, a, b), ctx or device_of(a, b)
+
+    def log_gamma(alpha: Any) -> Any:
+        """The logarithm of a gamma-distributed number, which itself underflows for a small alpha."""
+        alpha = _spread(alpha, size, "float64", ctx)
+        shrinking = op.log1p(-uniform(size=size, dtype="float64", ctx=ctx)) / alpha
+        return op.log(gamma(alpha + 1, 1, size, "float64", ctx)) + shrinking
+
+    odds = log_gamma(_positive("a", a)) - log_gamma(_positive("b", b))
+    return cast(op.sigmoid(odds), dtype or FLOAT)
 
 
 def chisquare(df: Any, size: Any = None, dtype: Any = None, ctx: Any = None) -> Any:
-    return gamma(df / 2, 2, size, dtype, ctx)
+    return gamma(_positive("df", df) / 2, 2, size, dtype, ctx)
 
 
 def poisson(lam: Any = 1.0, size: Any = None, ctx: Any = None) -> Any:
@@ -163,35 +191,35 @@ def _waiting(size: Any, ctx: Any, *parameters: Any) -> Any:
 
 
 def exponential(scale: Any = 1.0, size: Any = None, ctx: Any = None, out: Any = None) -> Any:
-    return deliver(_waiting(size, ctx, scale) * scale, out)
+    return deliver(_waiting(size, ctx, scale) * _checked("scale", scale), out)
 
 
 def rayleigh(scale: Any = 1.0, size: Any = None, ctx: Any = None, out: Any = None) -> Any:
-    return deliver(op.sqrt(_waiting(size, ctx, scale) * 2) * scale, out)
+    return deliver(op.sqrt(_waiting(size, ctx, scale) * 2) * _checked("scale", scale), out)
 
 
 def weibull(a: Any, size: Any = None, ctx: Any = None, out: Any = None) -> Any:
-    return deliver(_waiting(size, ctx, a) ** (1 / a), out)
+    return deliver(_waiting(size, ctx, a) ** (1 / _positive("a", a)), out)
 
 
 def pareto(a: Any, size: Any = None, ctx: Any = None, out: Any = None) -> Any:
-    return deliver(op.expm1(_waiting(size, ctx, a) / a), out)
+    return deliver(op.expm1(_waiting(size, ctx, a) / _positive("a", a)), out)
 
 
 def power(a: Any, size: Any = None, ctx: Any = None, out: Any = None) -> Any:
-    return deliver(op.exp(-_waiting(size, ctx, a) / a), out)
+    return deliver(op.exp(-_waiting(size, ctx, a) / _positive("a", a)), out)
 
 
 def gumbel(
     loc: Any = 0.0, scale: Any = 1.0, size: Any = None, ctx: Any = None, out: Any = None
 ) -> Any:
-    return deliver(loc - op.log(_waiting(size, ctx, loc, scale)) * scale, out)
+    return deliver(loc - op.log(_waiting(size, ctx, loc, scale)) * _checked("scale", scale), out)
 
 
 def logistic(
     loc: Any = 0.0, scale: Any = 1.0, size: Any = None, ctx: Any = None, out: Any = None
 ) -> Any:
-    return deliver(op.log(op.expm1(_waiting(size, ctx, loc, scale))) * scale + loc, out)
+    return deliver(op.log(op.expm1(_waiting(size, ctx, loc, scale))) * _checked("scale", scale) + loc, out)
 
 
 def multivariate_normal(mean: Any, cov: Any, size: Any = None) -> Any:
@@ -234,5 +262,8 @@ def choice(
     if replace:
         chosen = op.sample_multinomial(weights, count, dtype=WHOLE)
     else:  # The first of exponential clocks, each at the rate of its weight.
-        chosen = op.argsort(exponential(size=len(items), ctx=ctx) / weights, dtype=WHOLE)[:count]
+        if p is not None and int((weights > 0).sum()) < count:
+            raise ArgumentError(f"cannot choose {count} items, as fewer have a weight above 0")
+        clocks = cast(exponential(size=len(items), ctx=ctx), "float64") / _checked("p", weights)
+        chosen = op.argsort(clocks, dtype=WHOLE)[:count]
     return deliver(op.take(items, chosen.reshape(size)), out)

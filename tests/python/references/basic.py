@@ -267,6 +267,10 @@ REFERENCES.update(
     {n: reduction(getattr(np, n)) for n in ["sum", "prod", "max", "min", "argmax", "argmin"]}
 )
 REFERENCES["mean"] = reduction(mean)
+REFERENCES.update(
+    {f"_typed_{n}": REFERENCES[n] for n in ["sum", "prod", "mean", "argmax", "argmin"]}
+)
+REFERENCES["_absolute_sum"] = lambda x, **axes: REFERENCES["sum"](abs(x), **axes)
 REFERENCES["norm"] = lambda x, ord=2, **options: (np.abs(x) ** ord).sum(**options) ** (1 / ord)
 
 
@@ -659,7 +663,12 @@ REFERENCES.update(
     _order=order,
     argsort=order,
     sort=lambda x, axis=-1, **more: np.take_along_axis(x, order(x, axis, **more), axis),
-    _search_sorted=lambda rows, values: (rows[:, None] <= values[..., None]).sum(2),
+    _count_in_bins=lambda x, edges: np.histogram(x, edges)[0],
+    _draw_classes=lambda weights, units: (
+        weights.cumsum(1)[:, None] <= (units * weights.sum(1, keepdims=True))[..., None]
+    ).sum(2),
+    _scale_uniform=lambda unit, low, high: low + (high - low) * unit,
+    _in_range=lambda x, low, high: x,
     _histogram=lambda x, bin_cnt, range: list(np.histogram(x, bin_cnt, range)),
     _linspace=np.linspace,
     tile=np.tile,

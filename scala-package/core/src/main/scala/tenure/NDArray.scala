@@ -68,7 +68,10 @@ sealed class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownC
 
   // Writing in place
 
-  def set(value: Double): NDArray = {
+  def set(value: Double): NDArray = fill(value)
+  def set(value: Long): NDArray = fill(value)
+
+  private def fill(value: AnyVal): NDArray = {
     Operation("_full").into(this)()("shape" -> shape, "dtype" -> dtype, "ctx" -> context, "value" -> value)
     this
   }
@@ -213,25 +216,37 @@ object NDArray extends NDArrayBase with NDArrayCreation with NDArrayFiles {
 
   def power(lhs: NDArray, rhs: NDArray): NDArray = lhs ** rhs
   def power(lhs: NDArray, rhs: Double): NDArray = lhs ** rhs
+  def power(lhs: NDArray, rhs: Long): NDArray = lhs ** rhs
   def power(lhs: Double, rhs: NDArray): NDArray = Binary.Power.reversed(lhs, rhs)
+  def power(lhs: Long, rhs: NDArray): NDArray = Binary.Power.reversed(lhs, rhs)
   def maximum(lhs: NDArray, rhs: NDArray): NDArray = Binary.Maximum(lhs, rhs)
   def maximum(lhs: NDArray, rhs: Double): NDArray = Binary.Maximum(lhs, rhs)
+  def maximum(lhs: NDArray, rhs: Long): NDArray = Binary.Maximum(lhs, rhs)
   def maximum(lhs: Double, rhs: NDArray): NDArray = Binary.Maximum(rhs, lhs)
+  def maximum(lhs: Long, rhs: NDArray): NDArray = Binary.Maximum(rhs, lhs)
   def minimum(lhs: NDArray, rhs: NDArray): NDArray = Binary.Minimum(lhs, rhs)
   def minimum(lhs: NDArray, rhs: Double): NDArray = Binary.Minimum(lhs, rhs)
+  def minimum(lhs: NDArray, rhs: Long): NDArray = Binary.Minimum(lhs, rhs)
   def minimum(lhs: Double, rhs: NDArray): NDArray = Binary.Minimum(rhs, lhs)
+  def minimum(lhs: Long, rhs: NDArray): NDArray = Binary.Minimum(rhs, lhs)
   def equal(lhs: NDArray, rhs: NDArray): NDArray = Binary.Equal(lhs, rhs)
   def equal(lhs: NDArray, rhs: Double): NDArray = Binary.Equal(lhs, rhs)
+  def equal(lhs: NDArray, rhs: Long): NDArray = Binary.Equal(lhs, rhs)
   def notEqual(lhs: NDArray, rhs: NDArray): NDArray = Binary.NotEqual(lhs, rhs)
   def notEqual(lhs: NDArray, rhs: Double): NDArray = Binary.NotEqual(lhs, rhs)
+  def notEqual(lhs: NDArray, rhs: Long): NDArray = Binary.NotEqual(lhs, rhs)
   def greater(lhs: NDArray, rhs: NDArray): NDArray = lhs > rhs
   def greater(lhs: NDArray, rhs: Double): NDArray = lhs > rhs
+  def greater(lhs: NDArray, rhs: Long): NDArray = lhs > rhs
   def greaterEqual(lhs: NDArray, rhs: NDArray): NDArray = lhs >= rhs
   def greaterEqual(lhs: NDArray, rhs: Double): NDArray = lhs >= rhs
+  def greaterEqual(lhs: NDArray, rhs: Long): NDArray = lhs >= rhs
   def lesser(lhs: NDArray, rhs: NDArray): NDArray = lhs < rhs
   def lesser(lhs: NDArray, rhs: Double): NDArray = lhs < rhs
+  def lesser(lhs: NDArray, rhs: Long): NDArray = lhs < rhs
   def lesserEqual(lhs: NDArray, rhs: NDArray): NDArray = lhs <= rhs
   def lesserEqual(lhs: NDArray, rhs: Double): NDArray = lhs <= rhs
+  def lesserEqual(lhs: NDArray, rhs: Long): NDArray = lhs <= rhs
 }
 
 /** An operator's outputs. As an array it is the first of them, and disposing of it disposes of all. */
