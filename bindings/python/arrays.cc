@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "bindings/python/comparisons.h"
 #include "bindings/python/handle.h"
 #include "bindings/python/host_arrays.h"
 #include "bindings/python/host_buffer.h"
@@ -49,10 +50,12 @@ void BindData(nb::module_& module) {
     return nb::cpp_function(method, nb::is_method(), nb::name("asnumpy"), ToText(general.attr("__doc__")).c_str());
   });
   module.def("wait", [](nb::handle array) { CallRead(TnNDArrayWait, array_class.Unwrap(array)); });
-  module.def("detach",
-             [](nb::handle array) { return Create(ClassOf(array), TnNDArrayDetach, array_class.Unwrap(array)); });
+  module.def("detach", [](nb::handle array) {
+    return Marked(Create(ClassOf(array), TnNDArrayDetach, array_class.Unwrap(array)), MarkOf(array));
+  });
   module.def("share", [](nb::handle array, bool as_numpy) {
-    return Create(as_numpy ? numpy_class : array_class, TnNDArrayShare, array_class.Unwrap(array));
+    return Marked(Create(as_numpy ? numpy_class : array_class, TnNDArrayShare, array_class.Unwrap(array)),
+                  MarkOf(array));
   });
 }
 

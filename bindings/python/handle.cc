@@ -9,6 +9,7 @@ struct HandleObject {
   PyObject base;
   TnHandle handle;
   TnStatus (*free)(TnHandle);
+  ComparisonMark mark;
 };
 
 HandleObject& AsHandle(PyObject* object) { return *reinterpret_cast<HandleObject*>(object); }
@@ -55,6 +56,20 @@ const HandleClass& ClassOf(nb::handle source) {
   if (!PyTuple_Check(source.ptr())) return has_style(source) ? numpy_class : array_class;
   const auto items = nb::borrow<nb::tuple>(source);
   return std::any_of(items.begin(), items.end(), has_style) ? numpy_class : array_class;
+}
+
+ComparisonMark MarkOf(nb::handle object) {
+  return array_class.Includes(object) ? AsHandle(object.ptr()).mark : ComparisonMark::kNone;
+}
+
+void SetMark(nb::handle object, ComparisonMark mark) {
+  if (array_class.Includes(object)) {
+    AsHandle(object.ptr()).mark = mark;
+  } else if (PyList_Check(object.ptr()) || PyTuple_Check(object.ptr())) {
+    for (const nb::handle item : object) {
+      if (array_class.Includes(item)) AsHandle(item.ptr()).mark = mark;
+    }
+  }
 }
 
 TnHandle UnwrapOperand(const TnCallContext& call, const HandleClass& usual, nb::handle object) {

@@ -39,6 +39,13 @@ extern HandleClass snapshot_class;
 // The class of what is computed from an array, or from a tuple of them: NumPy's style if any has it.
 const HandleClass& ClassOf(nb::handle source);
 
+// Whether an array holds the results of a comparison, and whether they were cast since. See comparisons.h.
+enum class ComparisonMark : uint8_t { kNone, kCompared, kCast };
+
+// What is not an array has no mark, and takes none. A list of arrays takes it for each of them.
+ComparisonMark MarkOf(nb::handle object);
+void SetMark(nb::handle object, ComparisonMark mark);
+
 // While tracing, an array and a symbol may stand for each other. None becomes 0.
 TnHandle UnwrapOperand(const TnCallContext& call, const HandleClass& usual, nb::handle object);
 

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "bindings/python/comparisons.h"
 #include "bindings/python/handle.h"
 #include "bindings/python/options.h"
 
@@ -16,6 +17,7 @@ class Operator {
         numpy_(numpy),
         has_optional_inputs_(optional_inputs) {
     CallQuick(TnOperatorFind, ToText(name).c_str(), &id_);
+    marks_ = MarkRule(id_);
     for (const nb::handle key : keys) keys_.push_back(ToText(key));
   }
 
@@ -33,13 +35,14 @@ class Operator {
       if (input.is_none() && !sources.empty() && has_optional_inputs_) continue;
       sources.push_back(input.is_none() ? array_class.Unwrap(input) : UnwrapOperand(call, array_class, input));
     }
-    if (out.is_none()) return InvokeNew(call, sources, options, result);
+    if (out.is_none()) return Marked(InvokeNew(call, sources, options, result), marks_.For(inputs));
 
     const bool is_list = PyList_Check(out.ptr()) || PyTuple_Check(out.ptr());
     const nb::tuple outputs = is_list ? nb::tuple(out) : nb::make_tuple(out);
     const std::vector<TnHandle> targets = array_class.UnwrapAll(outputs);
     Check(TryCall(call, TnInvokeInto, id_, sources.data(), std::ssize(sources), options.data(), options.size(),
                   targets.data(), std::ssize(targets)));
+    SetMark(out, marks_.For(inputs));
     return nb::borrow(out);
   }
 
@@ -48,7 +51,7 @@ class Operator {
     const std::array inputs{array_class.Unwrap(left), array_class.Unwrap(right)};
     TnHandle output = 0;
     Call(TnInvoke, id_, inputs.data(), std::ssize(inputs), nullptr, 0, &output, 1, nullptr);
-    return array_class.Wrap(output);
+    return Marked(array_class.Wrap(output), marks_.For(std::array{left, right}));
   }
 
   nb::str name;
@@ -77,6 +80,7 @@ class Operator {
   }
 
   TnOperatorId id_ = 0;
+  MarkRule marks_;
   int64_t extra_modes_;
   bool numpy_;
   bool has_optional_inputs_;
@@ -87,6 +91,7 @@ class Operator {
 
 void BindOperators(nb::module_& module) {
   using namespace nb::literals;
+  BindComparisons(module);
   nb::class_<Operator>(module, "Operator")
       .def(nb::init<const nb::str&, const nb::tuple&, bool, bool, bool>(), "name"_a, "keys"_a = nb::tuple(),
            "views"_a = false, "numpy"_a = false, "optional_inputs"_a = false)

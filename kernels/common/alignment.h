@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "kernels/common/function_ref.h"
 #include "kernels/common/host_device.h"
 #include "kernels/common/kernel_call.h"
 
@@ -13,27 +14,26 @@ namespace tn {
 // One sequence. Its states are its labels, with a blank before, between and after them.
 class Lattice {
  public:
-  // Checks a call's labels and lengths, which are on the host, and describes each of its sequences.
-  // A length that the call lacks is null.
-  static std::vector<Lattice> Of(const KernelCall& call, const int64_t* labels, const int64_t* steps,
-                                 const int64_t* counts);
+  // Checks a call's labels and lengths, and describes each of its sequences. read(input) gives an input on the host.
+  static std::vector<Lattice> Of(const KernelCall& call, FunctionRef<const double*(int)> read);
   // The numbers that Solve may need in `room`.
   static int64_t RoomFor(const KernelCall& call) {
     return CheckedMultiply(2 * call.input(0).shape[0], 2 * call.input(1).shape[1] + 1);
   }
 
-  // Returns the loss, and adds its gradient. The arrays are those of the whole batch. All of a team's threads make this
+  // Returns the loss, and adds its gradient; labels that no path gives have an infinite loss, and no gradient.
+  // The arrays are those of the whole batch. All of a team's threads make this
   // call, and team.ForEach(count, visit) shares out a loop between them.
   template <class Team>
   TN_HOST_DEVICE double Solve(const Team& team, const double* scores, const int64_t* labels, double* room,
                               double* gradient) const {
-    if (steps_ == 0) return 0;
+    if (steps_ == 0) return states_ == 1 ? 0 : -kNever;
     double* before = room;
     double* after = room + steps_ * states_;
     Sweep(team, scores, labels, false, before);
     Sweep(team, scores, labels, true, after);
     const double total = LogSum(after[0], states_ > 1 ? after[1] : kNever);
-    if (total == kNever) return 0;
+    if (total == kNever) return -kNever;
     team.ForEach(steps_, [&](int64_t time) {
       for (int64_t state = 0, at = time * states_; state < states_; ++state, ++at) {
         const int64_t place = first_score_ + time * stride_ + ClassOf(labels, state);
@@ -82,11 +82,5 @@ class Lattice {
   int64_t steps_;
   int64_t states_;
 };
-
-// The inputs that hold the lengths, or -1.
-inline int StepsInput(const KernelCall& call) { return call.attrs().Bool("use_data_lengths") ? 2 : -1; }
-inline int CountsInput(const KernelCall& call) {
-  return call.attrs().Bool("use_label_lengths") ? call.input_count() - 1 : -1;
-}
 
 }  // namespace tn

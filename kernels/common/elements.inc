@@ -74,6 +74,7 @@ TN_ELEMENT(Xor, 2, kAny, Select(x == V(0), Select(y == V(0), V(0), V(1)), Select
 TN_ELEMENT(LeakyRelu, 2, kReal, Select(x > V(0), x, Select(y == V(0), Select(x < V(0), V(0), x), x * y)))
 TN_ELEMENT(Elu, 2, kReal, Select(x > V(0), x, Expm1(x) * y))
 TN_ELEMENT(SmoothL1, 2, kReal, Select(Abs(x) * y * y < V(1), x * x * y * y * V(0.5), Abs(x) - V(0.5) / (y * y)))
+TN_ELEMENT(DropNonfinite, 2, kAny, Select(y == V(0), Select(x * V(0) == V(0), x, V(0)), x))
 
 TN_ELEMENT(Clip, 3, kAny, Minimum(Maximum(x, y), z))
 TN_ELEMENT(HardSigmoid, 3, kReal, Minimum(Maximum(x * y + z, V(0)), V(1)))

@@ -24,6 +24,7 @@ TN_KERNEL(GatherNd)
 TN_KERNEL(GatherNdGradient)
 TN_KERNEL(ScatterSetNd)
 TN_KERNEL(OneHot)
+TN_KERNEL(CheckValues)
 
 TN_KERNEL(ReduceSum)
 TN_KERNEL(ReduceNanSum)

@@ -1,6 +1,7 @@
 #include "kernels/common/selection.h"
 
 #include "kernels/common/error.h"
+#include "kernels/common/value_checks.h"
 
 namespace tn {
 namespace {
@@ -13,15 +14,25 @@ int64_t CheckIndex(int64_t index, int64_t length, int axis) {
   return index < 0 ? index + length : index;
 }
 
+AxisIndexing::Mode ModeNamed(std::string_view name) {
+  using enum AxisIndexing::Mode;
+  if (name == "clip") return kClip;
+  if (name == "wrap") return kWrap;
+  if (name == "raise") return kRaise;
+  return name == "row" ? kRow : kLabel;
+}
+
 }  // namespace
 
 AxisIndexing::AxisIndexing(const Attrs& attrs, const Shape& shape)
-    : axis(ResolveAxis(attrs.Int("axis"), shape.rank())),
-      array(shape, axis),
-      checks(attrs.Choice("mode") == "raise" || array.length == 0),
-      wraps(attrs.Choice("mode") == "wrap") {}
+    : axis(ResolveAxis(attrs.Int("axis"), shape.rank())), array(shape, axis), mode(ModeNamed(attrs.Choice("mode"))) {}
 
-int64_t AxisIndexing::Checked(int64_t index) const { return CheckIndex(index, array.length, axis); }
+int64_t AxisIndexing::Checked(int64_t index) const {
+  if (mode == Mode::kLabel) RefuseLabel(index, array.length);
+  if (mode != Mode::kRow) return CheckIndex(index, array.length, axis);
+  Fail(ErrorCode::kOutOfRange, {"index ", index, " is out of range for an Embedding of ", array.length,
+                                " rows; mode 'clip' would take the nearest row"});
+}
 
 Selection FlattenCoordinates(const Shape& shape, const Shape& indices, const int64_t* coordinates, int64_t* positions) {
   const auto axes = static_cast<int>(indices[0]);

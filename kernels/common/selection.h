@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "kernels/common/attrs.h"
+#include "kernels/common/whole_numbers.h"
 
 namespace tn {
 
@@ -16,20 +17,33 @@ struct Selection {
 
 // Indices along attribute `axis`, of which `mode` says what becomes of those out of range.
 struct AxisIndexing {
+  // kRaise counts a negative index from the end. The last two refuse one, and name an embedding's rows or the classes.
+  enum class Mode : uint8_t { kClip, kWrap, kRaise, kRow, kLabel };
+
   AxisIndexing(const Attrs& attrs, const Shape& shape);
 
-  // If it `checks`.
+  WholeNumberReader ReaderOf(DType stored) const {
+    return WholeNumberReader(stored, mode == Mode::kLabel ? "label" : "index",
+                             mode == Mode::kClip ? array.length : INT64_MAX);
+  }
+
+  // Whether an integer can be refused.
+  bool checks() const { return mode >= Mode::kRaise || array.length == 0; }
+  int64_t Position(int64_t index) const {
+    if (index >= 0 && index < array.length) return index;
+    return checks() ? Checked(index) : Fitted(index);
+  }
+  // If it `checks`, for an index outside the axis.
   int64_t Checked(int64_t index) const;
   // Otherwise.
   constexpr int64_t Fitted(int64_t index) const {
-    return wraps ? (index % array.length + array.length) % array.length
-                 : std::clamp<int64_t>(index, 0, array.length - 1);
+    return mode == Mode::kWrap ? (index % array.length + array.length) % array.length
+                               : std::clamp<int64_t>(index, 0, array.length - 1);
   }
 
   int axis;
   AxisSplit array;
-  bool checks;
-  bool wraps;
+  Mode mode;
 };
 
 // `coordinates`, of shape `indices`, has one row for each of the leading axes of `shape`, which are then treated as a

@@ -17,11 +17,9 @@ struct SerialTeam {
 }  // namespace
 
 void TemporalClassification(Call& call) {
-  const auto lengths = [&](int input) { return input >= 0 ? call.Read<int64_t>(input) : nullptr; };
   const auto* scores = call.Read<double>(0);
   const auto* labels = call.Read<int64_t>(1);
-  const std::vector<Lattice> lattices =
-      Lattice::Of(call, labels, lengths(StepsInput(call)), lengths(CountsInput(call)));
+  const std::vector<Lattice> lattices = Lattice::Of(call, [&](int input) { return call.Read<double>(input); });
   const int64_t jobs = std::min<int64_t>(ThreadCount(), std::ssize(lattices));
   const int64_t each = Lattice::RoomFor(call);
   auto* room = call.Scratch<double>(CheckedMultiply(jobs, each));

@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "kernels/common/error.h"
-#include "kernels/common/scalar_math.h"
+#include "kernels/common/whole_numbers.h"
 #include "kernels/cpu/call.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/thread_pool.h"
@@ -34,19 +34,21 @@ struct Box {
   std::array<double, 2> high;
 };
 
-// The rows of input 1, with their coordinates in pixels. An image that the batch lacks has the number -1.
+// The rows of input 1, with their coordinates in pixels. A row whose image is negative is padding, and is not read.
 std::vector<std::pair<int64_t, Box>> Regions(Call& call, int64_t images) {
   constexpr double kFarthest = 1 << 24;
   std::vector<std::pair<int64_t, Box>> regions;
   const auto* fields = call.Read<double>(1);
   for (int64_t row = 0; row < call.input(1).shape[0]; ++row, fields += 5) {
+    const int64_t image = WholeNumberReader(call.input(1).dtype, "image")(fields[0]);
+    if (image >= images)
+      Fail(ErrorCode::kOutOfRange, {"image ", image, " of region ", row, " is out of range for a batch of ", images});
     std::array<double, 4> corners{};
-    for (int index = 0; index < 4; ++index) {
+    for (int index = 0; index < 4 && image >= 0; ++index) {
       corners[index] = fields[1 + index] * call.attrs().Float("spatial_scale");
       TN_REQUIRE(std::abs(corners[index]) < kFarthest, "region ", row, " has the coordinate ", fields[1 + index]);
     }
-    const int64_t image = scalar::ToInteger(fields[0]);
-    regions.emplace_back(image >= 0 && image < images ? image : -1, Box(corners.data(), false));
+    regions.emplace_back(image, Box(corners.data(), false));
   }
   return regions;
 }
@@ -175,7 +177,7 @@ void RegionMaxima(Call& call) {
       for (int64_t row = top; row < bottom && region.first >= 0; ++row) {
         const int64_t line = ((region.first * images[1] + plane % pooled[1]) * images[2] + row) * images[3];
         for (int64_t place = line + left; place < line + right; ++place) {
-          if (best < 0 || values[place] > values[best]) best = place;
+          if (best < 0 || values[place] > values[best] || std::isnan(values[place])) best = place;
         }
       }
     }

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "kernels/common/selection.h"
+#include "kernels/common/value_checks.h"
 #include "kernels/cpu/call.h"
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/kernels.h"
@@ -9,19 +10,27 @@
 namespace tn::cpu {
 namespace {
 
+const int64_t* ReadIndices(Call& call, int input, const WholeNumberReader& reader) {
+  const ArraySpec& spec = call.input(input);
+  if (!IsFloating(spec.dtype)) return call.Read<int64_t>(input);
+  auto* indices = call.Scratch<int64_t>(spec.shape.elements());
+  reader.ReadFloats(call.Read(input, ComputeType(spec.dtype)), spec.shape.elements(), indices);
+  return indices;
+}
+
 Selection SelectAlongAxis(Call& call, const Shape& shape) {
   const AxisIndexing indexing(call.attrs(), shape);
   const int64_t count = call.input(1).shape.elements();
-  const auto* given = call.Read<int64_t>(1);
+  const int64_t* given = ReadIndices(call, 1, indexing.ReaderOf(call.input(1).dtype));
   auto* positions = call.Scratch<int64_t>(count);
-  for (int64_t i = 0; i < count; ++i)
-    positions[i] = indexing.checks ? indexing.Checked(given[i]) : indexing.Fitted(given[i]);
+  for (int64_t i = 0; i < count; ++i) positions[i] = indexing.Position(given[i]);
   return {indexing.array, positions, count};
 }
 
 Selection SelectByCoordinates(Call& call, const Shape& shape) {
   const Shape& indices = call.input(1).shape;
-  return FlattenCoordinates(shape, indices, call.Read<int64_t>(1), call.Scratch<int64_t>(indices.From(1).elements()));
+  const int64_t* given = ReadIndices(call, 1, WholeNumberReader(call.input(1).dtype));
+  return FlattenCoordinates(shape, indices, given, call.Scratch<int64_t>(indices.From(1).elements()));
 }
 
 void GatherRows(Call& call, const Selection& selection) {
@@ -128,7 +137,7 @@ void OneHot(Call& call) {
     T off{};
     ConvertScalar(call.attrs()["on_value"], &on, kDTypeOf<T>);
     ConvertScalar(call.attrs()["off_value"], &off, kDTypeOf<T>);
-    const auto* indices = call.Read<int64_t>(0);
+    const int64_t* indices = ReadIndices(call, 0, WholeNumberReader(call.input(0).dtype, "index", depth));
     T* out = call.Write<T>(0);
     ParallelFor(call.input(0).shape.elements(), depth, [=](int64_t begin, int64_t end) {
       std::fill(out + begin * depth, out + end * depth, off);
@@ -137,6 +146,12 @@ void OneHot(Call& call) {
       }
     });
   });
+}
+
+void CheckValues(Call& call) {
+  const std::byte* values = call.Read(0, ComputeType(call.input(0).dtype));
+  const double* weights = call.input_count() > 1 ? call.Read<double>(1) : nullptr;
+  CheckOnHost(call, values, weights, call.Write(0, ComputeType(call.output(0).dtype)));
 }
 
 }  // namespace tn::cpu

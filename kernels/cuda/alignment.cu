@@ -6,10 +6,11 @@ namespace tn::cuda {
 
 // The labels are checked on the host, which waits for the device.
 void TemporalClassification(Call& call) {
-  const auto lengths = [&](int input) { return input >= 0 ? call.DownloadIndices(input) : std::vector<int64_t>(); };
-  const auto or_null = [](const std::vector<int64_t>& values) { return values.empty() ? nullptr : values.data(); };
-  const Lattice* lattices = call.Upload(Lattice::Of(
-      call, call.DownloadIndices(1).data(), or_null(lengths(StepsInput(call))), or_null(lengths(CountsInput(call)))));
+  std::vector<std::vector<double>> downloads(call.input_count());
+  const Lattice* lattices = call.Upload(Lattice::Of(call, [&](int input) -> const double* {
+    downloads[input] = call.DownloadInput<double>(input);
+    return downloads[input].data();
+  }));
   const int64_t batch = call.output(0).shape[0];
   const int64_t each = Lattice::RoomFor(call);
   const auto* scores = call.Read<double>(0);

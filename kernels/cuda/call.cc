@@ -42,6 +42,18 @@ void Call::Clear(void* data, int64_t bytes) const {
   stream().Queued();
 }
 
+std::vector<std::byte> Call::DownloadValues(int index) {
+  const DType dtype = ComputeType(input(index).dtype);
+  return Download(Read(index, dtype), input(index).shape.elements() * SizeOf(dtype));
+}
+
+std::vector<int64_t> Call::DownloadIndices(int index, const WholeNumberReader& reader) {
+  if (!IsFloating(input(index).dtype)) return DownloadInput<int64_t>(index);
+  std::vector<int64_t> indices(input(index).shape.elements());
+  reader.ReadFloats(DownloadValues(index).data(), std::ssize(indices), indices.data());
+  return indices;
+}
+
 void Call::DownloadBytes(const void* from, void* to, int64_t bytes) const {
   resources_.staging().Download(from, to, bytes);
 }

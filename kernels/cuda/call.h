@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/common/kernel_call.h"
+#include "kernels/common/whole_numbers.h"
 #include "kernels/cuda/stream.h"
 
 namespace tn::cuda {
@@ -54,9 +55,13 @@ class Call : public KernelCall {
     DownloadBytes(from, values.data(), count * sizeof(T));
     return values;
   }
-  std::vector<int64_t> DownloadIndices(int index) {
-    return Download(Read<int64_t>(index), input(index).shape.elements());
+  template <class T>
+  std::vector<T> DownloadInput(int index) {
+    return Download(Read<T>(index), input(index).shape.elements());
   }
+  // An input in its compute type.
+  std::vector<std::byte> DownloadValues(int index);
+  std::vector<int64_t> DownloadIndices(int index, const WholeNumberReader& reader);
   // Into scratch memory.
   template <class T>
   const T* Upload(const std::vector<T>& values) {

@@ -31,7 +31,10 @@ void OneHotAs(Call& call) {
   const int64_t depth = call.attrs().Int("depth");
   const T on = ScalarAs<T>(call.attrs()["on_value"], kDTypeOf<T>);
   const T off = ScalarAs<T>(call.attrs()["off_value"], kDTypeOf<T>);
-  const auto* indices = call.Read<int64_t>(0);
+  const DType stored = call.input(0).dtype;
+  const int64_t* indices = IsFloating(stored)
+                               ? call.Upload(call.DownloadIndices(0, WholeNumberReader(stored, "index", depth)))
+                               : call.Read<int64_t>(0);
   void* out = call.WriteBytes(0);
   ForEach(call, call.output(0).shape.elements(), [=] TN_BODY(int64_t i) {
     const Division place = DivideIndex(i, depth);

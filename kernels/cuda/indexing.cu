@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "kernels/common/selection.h"
+#include "kernels/common/value_checks.h"
 #include "kernels/cuda/indices.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
@@ -12,9 +13,9 @@ namespace {
 Selection SelectAlongAxis(Call& call, const Shape& shape) {
   const AxisIndexing indexing(call.attrs(), shape);
   const int64_t count = call.input(1).shape.elements();
-  if (indexing.checks) {
-    std::vector<int64_t> positions = call.DownloadIndices(1);
-    for (int64_t& position : positions) position = indexing.Checked(position);
+  if (indexing.checks() || IsFloating(call.input(1).dtype)) {
+    std::vector<int64_t> positions = call.DownloadIndices(1, indexing.ReaderOf(call.input(1).dtype));
+    for (int64_t& position : positions) position = indexing.Position(position);
     return {indexing.array, call.Upload(positions), count};
   }
   const auto* given = call.Read<int64_t>(1);
@@ -26,7 +27,8 @@ Selection SelectAlongAxis(Call& call, const Shape& shape) {
 Selection SelectByCoordinates(Call& call, const Shape& shape) {
   const Shape& indices = call.input(1).shape;
   std::vector<int64_t> positions(indices.From(1).elements());
-  Selection selection = FlattenCoordinates(shape, indices, call.DownloadIndices(1).data(), positions.data());
+  const std::vector<int64_t> given = call.DownloadIndices(1, WholeNumberReader(call.input(1).dtype));
+  Selection selection = FlattenCoordinates(shape, indices, given.data(), positions.data());
   selection.positions = call.Upload(positions);
   return selection;
 }
@@ -117,6 +119,14 @@ void GatherNdGradient(Call& call) { AddToZeros(call, Selected::Rows(SelectByCoor
 
 void ScatterSetNd(Call& call) {
   TN_FOR_SIZE(SizeOf(call.input(0).dtype), SetAs)(call, Selected::Rows(SelectByCoordinates(call, call.input(0).shape)));
+}
+
+void CheckValues(Call& call) {
+  const DType dtype = ComputeType(call.output(0).dtype);
+  const std::vector<double> weights = call.input_count() > 1 ? call.DownloadInput<double>(1) : std::vector<double>();
+  std::vector<std::byte> results(call.output(0).shape.elements() * SizeOf(dtype));
+  CheckOnHost(call, call.DownloadValues(0).data(), weights.empty() ? nullptr : weights.data(), results.data());
+  call.Copy(call.Upload(results), call.Write(0, dtype), std::ssize(results));
 }
 
 }  // namespace tn::cuda

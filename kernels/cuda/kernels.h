@@ -26,6 +26,7 @@ namespace tn::cuda {
   X(GatherNdGradient)          \
   X(ScatterSetNd)              \
   X(OneHot)                    \
+  X(CheckValues)               \
   X(ReduceSum)                 \
   X(ReduceNanSum)              \
   X(ReduceAbsSum)              \

@@ -20,12 +20,13 @@ class Sequences : public Owned<cudnnRNNDataDescriptor_t, cudnnDestroyRNNDataDesc
   }
 };
 
-// The sequences' lengths, of at least one step as for SequenceLast. If they are given, it waits for the device.
+// The sequences' lengths, of at least one step: RNN discards that of an empty sequence. If they are given, it waits for
+// the device.
 std::vector<int> LengthsOf(Call& call, int input) {
   const std::vector<int> sizes = DnnInts(call.input(kData).shape);
   std::vector<int> lengths(sizes[1], sizes[0]);
   if (!call.attrs().Bool("use_sequence_length")) return lengths;
-  std::ranges::transform(call.DownloadIndices(input), lengths.begin(),
+  std::ranges::transform(call.DownloadInput<int64_t>(input), lengths.begin(),
                          [&](int64_t given) { return static_cast<int>(std::clamp<int64_t>(given, 1, sizes[0])); });
   return lengths;
 }

@@ -116,7 +116,9 @@ Shape PooledShape(const Attrs& attrs, const Shape& images, const Shape& regions)
 void Define(AddOp add) {
   DefineBoxes(add);
   add({.name = "ROIPooling",
-       .doc = "Max-pools regions to one size. A region is (image, left, top, right, bottom).",
+       .doc = "Max-pools regions to one size. A region is (image, left, top, right, bottom). A negative image gives "
+              "zeros, "
+              "and one beyond the batch is an error.",
        .inputs = "data rois",
        .attrs = {kPooled, kScale},
        .compose = [](C c) -> Values {
@@ -145,7 +147,7 @@ void Define(AddOp add) {
       {"aligned", kBool, "False", "Shift the regions by half a pixel, and let them be smaller than one."}};
   add({.name = "_contrib_ROIAlign",
        .doc = "Average-pools regions to one size, by bilinear interpolation. A region is (image, left, top, right, "
-              "bottom).",
+              "bottom). A negative image gives zeros, and one beyond the batch is an error.",
        .inputs = "data rois",
        .attrs = attrs,
        .infer = [](const InferContext& c) -> Specs {

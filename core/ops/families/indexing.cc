@@ -1,5 +1,7 @@
-// Operators that choose elements by arrays of indices. Indices may have any type; floats are truncated.
+// Operators that choose elements by arrays of indices. Indices may have any type, if they are whole numbers.
+#include "core/ops/labels.h"
 #include "core/ops/registry.h"
+#include "kernels/common/whole_numbers.h"
 
 namespace tn {
 namespace {
@@ -20,7 +22,7 @@ Shape TakenShape(const Shape& source, const Shape& indices, const Attrs& attrs) 
 Shape PickedShape(const Shape& source, const Shape& indices, const Attrs& attrs) {
   const int axis = ResolveAxis(attrs.Int("axis"), source.rank());
   const Shape rest = source.Without(axis);
-  TN_REQUIRE(indices.elements() == rest.elements(), "index must have shape ", rest, ", not ", indices);
+  TN_REQUIRE(ShapesPair(indices, rest), "index must have shape ", rest, ", not ", indices);
   return attrs.Bool("keepdims") ? source.With(axis, 1) : rest;
 }
 
@@ -53,6 +55,8 @@ Specs InferSpread(const InferContext& c) {
   TN_REQUIRE(c.shape(0) == expected, "the values must have shape ", expected, ", not ", c.shape(0));
   return {result};
 }
+
+Shape OneForEachLine(const InferContext& c) { return c.shape(0).Without(c.Axis()); }
 
 Value Spread(G g, int wrt, const char* op) {
   return wrt == 0 ? g.Delegate(op, {g.out_grad(), g.input(1)}, {{"shape", g.shape(0)}}) : Value();
@@ -93,7 +97,7 @@ void DefineAlongAxis(AddOp add) {
        .kernel = Kernel::kPick,
        .reads = {In(1), 0},
        .gradient = [](G g, int wrt) { return Spread(g, wrt, "_pick_gradient"); },
-       .graph = {.indices = In(1), .usual_shape = [](const InferContext& c) { return c.shape(0).Without(c.Axis()); }},
+       .graph = {.indices = In(1), .usual_shape = OneForEachLine},
        .samples = "(4,3) (4,):<3; (2,3,2) (2,2):<5 axis=1 keepdims=True"});
   add({.name = "_pick_gradient",
        .doc = "Zeros, with one element set in each line along an axis.",
@@ -128,9 +132,12 @@ void DefineAlongAxis(AddOp add) {
        .samples = "(4,2) (4,2):<3 shape=(3,2)"});
 
   add({.name = "batch_take",
-       .doc = "One element from each row of a matrix.",
+       .doc = "One element from each row of a matrix. An index out of range is an error.",
        .inputs = "a indices",
-       .compose = [](const ComposeContext& c) -> Values { return {Apply("pick", {c.input(0), c.input(1)})}; },
+       .compose = [](const ComposeContext& c) -> Values {
+         const int64_t columns = c.shape(0)[ResolveAxis(-1, c.shape(0).rank())];
+         return {Apply("pick", {c.input(0), WholeNumbers(c.input(1), "index", 0, columns - 1)})};
+       },
        .graph = {.indices = In(1)},
        .samples = "(4,3) (4,):<3"});
   add({.name = "fill_element_0index",
@@ -141,51 +148,117 @@ void DefineAlongAxis(AddOp add) {
          return {{c.shape(0)[0]}, {c.shape(0)[0]}};
        },
        .compose = [](const ComposeContext& c) -> Values {
-         const Value chosen = Apply("one_hot", {c.input(2)}, {{"depth", c.shape(0)[1]}, {"dtype", c.dtype(0)}});
+         const Value columns = WholeNumbers(c.input(2), "index", 0, c.shape(0)[1] - 1);
+         const Value chosen = Apply("one_hot", {columns}, {{"depth", c.shape(0)[1]}, {"dtype", c.dtype(0)}});
          return {Where(chosen, AlongAxis(c.input(1), 0, 2), c.input(0))};
        },
        .graph = {.indices = In(2)},
        .samples = "(4,3) (4,) (4,):<3"});
+}
 
+// The gradient checks the labels again. Nothing else would stop a step whose loss is never read.
+void DefineLabelPicking(AddOp add) {
+  const AttrSchema attrs{{"axis", kInt, "-1", "The axis of the classes."},
+                         {"keepdims", kBool, "False", "Keep the axis, with size 1."},
+                         {"mode", kChoice, "label", "A label out of range is an error.", "label"}};
+  add({.name = "_pick_label",
+       .doc = "The score of each sample's class.",
+       .inputs = "data label",
+       .attrs = attrs,
+       .infer = InferSelected<PickedShape>,
+       .kernel = Kernel::kPick,
+       .reads = {In(1), 0},
+       .gradient = [](G g, int wrt) { return Spread(g, wrt, "_pick_label_gradient"); },
+       .graph = {.indices = In(1), .usual_shape = OneForEachLine},
+       .samples = "(4,3) (4,):<3; (2,3,2) (2,2):<3 axis=1 keepdims=True"});
+  add({.name = "_pick_label_gradient",
+       .doc = "Zeros, with a value at each sample's class.",
+       .inputs = "values label",
+       .attrs = attrs.With({kSourceShape}),
+       .infer = InferSpread<PickedShape>,
+       .kernel = Kernel::kPickGradient,
+       .reads = {In(1), 0},
+       .gradient = [](G g, int wrt) { return Select(g, wrt, "_pick_label"); },
+       .graph = {.indices = In(1)},
+       .samples = "(4,) (4,):<3 shape=(4,3)"});
+}
+
+void DefineEmbedding(AddOp add) {
+  const AttrSchema rows{kAxis, {"mode", kChoice, "row", "An index that is negative or too large is an error.", "row"}};
+  add({.name = "_embedding",
+       .doc = "The rows at the given indices.",
+       .inputs = "weight indices",
+       .attrs = rows,
+       .infer = InferSelected<TakenShape>,
+       .kernel = Kernel::kTake,
+       .reads = {In(1), 0},
+       .gradient = [](G g, int wrt) { return Spread(g, wrt, "_embedding_gradient"); },
+       .graph = {.indices = In(1)},
+       .samples = "(4,3) (2,3):<4"});
+  add({.name = "_embedding_gradient",
+       .doc = "Adds rows into zeros at the given indices.",
+       .inputs = "values indices",
+       .attrs = rows.With({kSourceShape}),
+       .infer = InferSpread<TakenShape>,
+       .kernel = Kernel::kTakeGradient,
+       .reads = {In(1), 0},
+       .gradient = [](G g, int wrt) { return Select(g, wrt, "_embedding"); },
+       .graph = {.indices = In(1)},
+       .samples = "(5,3) (5,):<4 shape=(4,3)"});
   add({.name = "Embedding",
-       .doc = "Looks up a row of the weight for each index. Indices out of range are clamped.",
+       .doc = "Looks up a row of the weight for each index.",
        .inputs = "data weight",
        .attrs = {{"input_dim", kInt, nullptr, "The number of rows."},
                  {"output_dim", kInt, nullptr, "The length of a row."},
                  {"dtype", kDType, "float32", "The weight's type, where it has to be inferred."},
-                 {"sparse_grad", kBool, "False", "Must be False."}},
+                 {"sparse_grad", kBool, "False", "Must be False."},
+                 {"mode", kChoice, "raise",
+                  "An index that is negative or too large is an error, or takes the nearest row.", "raise|clip"}},
        .parameter_shapes = [](const InferContext& c) -> Shapes {
          return {{c.attrs().Int("input_dim"), c.attrs().Int("output_dim")}};
        },
        .compose = [](const ComposeContext& c) -> Values {
          if (c.attrs().Bool("sparse_grad")) Fail(ErrorCode::kNotSupported, {"sparse_grad is not supported"});
-         return {Apply("take", {c.input(1), c.input(0)})};
+         return {Apply(c.attrs().Choice("mode") == "clip" ? "take" : "_embedding", {c.input(1), c.input(0)})};
        },
        .graph = {.indices = In(0)},
-       .samples = "(2,3):<5 (4,2) input_dim=4 output_dim=2"});
+       .samples = "(2,3):<4 (4,2) input_dim=4 output_dim=2"});
+}
+
+// The number of positions in the array that attribute `shape` describes. A first size of -1 becomes as large as it can.
+int64_t CountPositions(Ints& sizes) {
+  TN_REQUIRE(!sizes.empty() && sizes[0] >= -1, "shape needs a first size, which may be -1");
+  Validate({sizes.From(1), DType::kUint8});
+  const int64_t inner = sizes.From(1).elements();
+  if (sizes[0] == -1) sizes[0] = INT64_MAX / std::max<int64_t>(inner, 1);
+  return CheckedMultiply(sizes[0], inner);
 }
 
 Values Ravel(const ComposeContext& c) {
-  const Ints& sizes = c.attrs().IntList("shape");
-  TN_REQUIRE(!sizes.empty() && c.shape(0).rank() > 0 && c.shape(0)[0] == sizes.size(),
-             "the data needs one row for each size in ", sizes);
-  const Value coordinates = CastTo(c.input(0), DType::kInt64);
-  Value flat = SliceAxis(coordinates, 0, 0, 1);
-  for (int axis = 1; axis < sizes.size(); ++axis)
-    flat = flat * static_cast<double>(sizes[axis]) + SliceAxis(coordinates, 0, axis, axis + 1);
+  Ints sizes = c.attrs().IntList("shape");
+  const int64_t count = CountPositions(sizes);
+  TN_REQUIRE(c.shape(0).rank() > 0 && c.shape(0)[0] == sizes.size(), "the data needs one row for each size in ",
+             c.attrs().IntList("shape"));
+  const auto coordinate = [&](int axis) {
+    return WholeNumbers(SliceAxis(c.input(0), 0, axis, axis + 1), "index", 0, sizes[axis] - 1);
+  };
+  Value flat = coordinate(0);
+  for (int axis = 1; axis < sizes.size(); ++axis) flat = flat * static_cast<double>(sizes[axis]) + coordinate(axis);
+  if (const int64_t largest = LargestExact(c.dtype(0)); count - 1 > largest)
+    flat = WholeNumbers(flat, "position", 0, largest);
   return {c.Narrow(Reshape(flat, c.shape(0).From(1)))};
 }
 
 Values Unravel(const ComposeContext& c) {
-  const Ints& sizes = c.attrs().IntList("shape");
-  TN_REQUIRE(!sizes.empty(), "shape must not be empty");
-  Value rest = CastTo(c.input(0), DType::kInt64);
+  Ints sizes = c.attrs().IntList("shape");
+  Value rest = WholeNumbers(c.input(0), "index", 0, CountPositions(sizes) - 1);
   Values coordinates;
   for (int axis = sizes.size() - 1; axis > 0; --axis) {
-    coordinates.insert(0, WithScalar("_mod_scalar", rest, static_cast<double>(sizes[axis])));
-    rest = rest / static_cast<double>(sizes[axis]);
+    const auto size = static_cast<double>(std::max<int64_t>(sizes[axis], 1));
+    coordinates.insert(0, WithScalar("_mod_scalar", rest, size));
+    rest = rest / size;
   }
-  coordinates.insert(0, sizes[0] < 0 ? rest : WithScalar("_mod_scalar", rest, static_cast<double>(sizes[0])));
+  coordinates.insert(0, rest);
   return {c.Narrow(Apply("stack", coordinates))};
 }
 
@@ -226,6 +299,8 @@ void DefineCoordinates(AddOp add) {
 
 void Define(AddOp add) {
   DefineAlongAxis(add);
+  DefineLabelPicking(add);
+  DefineEmbedding(add);
   DefineCoordinates(add);
 
   add({.name = "gather_nd",
@@ -269,7 +344,7 @@ void Define(AddOp add) {
              const Value written =
                  Apply("_scatter_set", {Full(g.builder(), {g.shape(0), DType::kInt64}, 0), g.input(1), numbers});
              const Value survived = Apply("broadcast_equal", {Apply("gather_nd", {written, g.input(1)}), numbers});
-             return Apply("gather_nd", {g.out_grad(), g.input(1)}) * CastTo(survived, g.dtype(2));
+             return Where(survived, Apply("gather_nd", {g.out_grad(), g.input(1)}), 0);
            },
        .graph = {.indices = In(1)},
        .samples = "(3,4) (2,7):<3 (7,); (3,2) (1,2):<3 (2,2)"});

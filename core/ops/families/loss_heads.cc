@@ -1,4 +1,5 @@
 // Outputs that carry a loss: each ignores the gradient that reaches it, and supplies that of its own loss.
+#include "core/ops/labels.h"
 #include "core/ops/registry.h"
 
 namespace tn {
@@ -10,7 +11,8 @@ using G = const GradContext&;
 constexpr AttrDef kScale{"grad_scale", kFloat, "1", "A factor for the gradient."};
 
 Specs InferRegression(const InferContext& c) {
-  TN_REQUIRE(c.shape(1).elements() == c.shape(0).elements(), "label must have as many elements as the data");
+  TN_REQUIRE(ShapesPair(c.shape(1), c.shape(0)), "label must have the data's shape, ", c.shape(0), ", not ",
+             c.shape(1));
   ResolveAxis(0, c.shape(0).rank());
   return {{c.shape(0), c.CommonFloatType()}};
 }
@@ -20,7 +22,7 @@ Shape LabelShape(const InferContext& c) {
   return data.rank() == 2 && data[1] == 1 ? Shape{data[0]} : data;
 }
 
-Value Residual(G g) { return g.output() - Reshape(g.input(1), g.shape(0)); }
+Value Residual(G g, Value label) { return g.output() - Reshape(label, g.shape(0)); }
 
 Value PerOutput(G g, Value gradient) {
   return gradient * (g.attrs().Float("grad_scale") / static_cast<double>(g.shape(0).From(1).elements()));
@@ -40,7 +42,19 @@ Op Regression(const char* name, const char* doc, Value (*gradient)(G, int)) {
           .samples = "(4,3) (4,3) grad_scale=2; (4,1) (4,)"};
 }
 
-Value ResidualGradient(G g, int wrt) { return wrt == 0 ? PerOutput(g, Residual(g)) : Value(); }
+Value ResidualGradient(G g, int wrt) { return wrt == 0 ? PerOutput(g, Residual(g, g.input(1))) : Value(); }
+
+Value LogisticGradient(G g, int wrt) {
+  if (wrt == 1) return {};
+  return PerOutput(g, Residual(g, Apply("_checked_labels", {g.input(1)}, {{"kind", "probability"}})));
+}
+
+// The sign keeps a NaN, which a comparison would not.
+Value AbsoluteGradient(G g, int wrt) {
+  if (wrt == 1) return {};
+  const Value sign = Apply("sign", {Residual(g, g.input(1))});
+  return PerOutput(g, Where(sign, sign, -1));
+}
 
 Value ConstantGradient(G g, int /*wrt*/) {
   const std::string_view normalization = g.attrs().Choice("normalization");
@@ -55,8 +69,9 @@ Value ConstantGradient(G g, int /*wrt*/) {
 // Each class is a machine of its own, with the target 1 for the label and -1 for the others.
 Value HingeGradient(G g, int wrt) {
   if (wrt == 1) return {};
-  const Value target = Apply("one_hot", {Reshape(g.input(1), {g.shape(0)[0]})},
-                             {{"depth", g.shape(0).From(1).elements()}, {"off_value", -1}, {"dtype", g.dtype(0)}});
+  const int64_t classes = g.shape(0).From(1).elements();
+  const Value target = Apply("one_hot", {ClassLabels(Reshape(g.input(1), {g.shape(0)[0]}), classes)},
+                             {{"depth", classes}, {"off_value", -1}, {"dtype", g.dtype(0)}});
   const Value shortfall = Apply("relu", {g.attrs().Float("margin") - Reshape(g.output(), target.shape()) * target});
   const Value slope = g.attrs().Bool("use_linear") ? Apply("sign", {shortfall}) : shortfall * 2;
   return Reshape(slope * target * -g.attrs().Float("regularization_coefficient"), g.shape(0));
@@ -87,14 +102,13 @@ void Define(AddOp add) {
   add(Regression("MAERegressionOutput",
                  "A loss head. It returns the data, and its gradient is the sign of data - label (-1 at a tie) / "
                  "outputs per sample.",
-                 [](G g, int wrt) {
-                   return wrt == 0 ? PerOutput(g, Apply("_greater_scalar", {Residual(g)}, {{"scalar", 0}}) * 2 + -1)
-                                   : Value();
-                 }));
+                 AbsoluteGradient));
   Op logistic =
       Regression("LogisticRegressionOutput",
-                 "A loss head. It returns sigmoid(data), and its gradient is (that - label) / outputs per sample.",
-                 ResidualGradient);
+                 "A loss head. It returns sigmoid(data), and its gradient is (that - label) / outputs per sample. "
+                 "Labels are from 0 to 1.",
+                 LogisticGradient);
+  logistic.samples = "(4,3) (4,3):0..1 grad_scale=2; (4,1) (4,):<2";
   logistic.kernel = Kernel::kMapElements;
   logistic.element = Element::kSigmoid;
   add(std::move(logistic));

@@ -1,5 +1,8 @@
 // Recurrent networks. On the CPU only the step from one state to the next is a kernel, and all else is done for all
 // times at once. On a GPU, a whole pass is.
+#include <limits>
+
+#include "core/ops/labels.h"
 #include "core/ops/registry.h"
 
 namespace tn {
@@ -54,7 +57,8 @@ Shapes Parameters(const InferContext& c) {
 class Network {
  public:
   explicit Network(const ComposeContext& c) : c_(c), packing_(c), state_count_(IsLstm(c.attrs()) ? 2 : 1) {
-    if (c.attrs().Bool("use_sequence_length")) lengths_ = c.input(2 + state_count_);
+    if (c.attrs().Bool("use_sequence_length"))
+      lengths_ = WholeNumbers(c.input(2 + state_count_), "length", 0, c.shape(0)[0]);
     Ints starts{0};
     const auto add = [&](int64_t count) { starts.push_back(starts.back() + count); };
     for (int64_t pass = 0; pass < packing_.layers * packing_.directions; ++pass) {
@@ -73,7 +77,8 @@ class Network {
   }
 
   Values Run() {
-    Value x = c_.Wide(0);
+    // The CPU runs the steps of padding too, and the weights' gradients would take a NaN from them.
+    Value x = lengths_ ? ByLengths("SequenceMask", c_.Wide(0)) : c_.Wide(0);
     for (int pass = 0; pass < packing_.layers * packing_.directions;) {
       if (pass > 0) x = Apply("Dropout", {x}, {{"p", c_.attrs().Float("p")}});
       const Value forwards = Pass(x, pass++, false);
@@ -100,8 +105,12 @@ class Network {
     for (int kind = 0; kind < state_count_; ++kind)
       inputs.push_back(Reshape(SliceAxis(c_.Wide(2 + kind), 0, pass, pass + 1), state));
     const Values results = is_whole ? WholePass(inputs) : StepwisePass(inputs, backwards && !turned);
-    for (int kind = 0; kind < state_count_ && c_.attrs().Bool("state_outputs"); ++kind)
-      final_[kind].push_back(Reshape(results[1 + kind], state.Inserting(0, 1)));
+    for (int kind = 0; kind < state_count_ && c_.attrs().Bool("state_outputs"); ++kind) {
+      Value last = Reshape(results[1 + kind], state.Inserting(0, 1));
+      // An empty sequence ends in the state that it began with.
+      if (lengths_) last = Where(AlongAxis(lengths_, 0, 2), last, inputs[inputs.size() - state_count_ + kind]);
+      final_[kind].push_back(last);
+    }
     return turned ? Turned(results[0]) : results[0];
   }
 
@@ -118,14 +127,23 @@ class Network {
   Values StepwisePass(const Values& inputs, bool backwards) const {
     Values steps{Apply("FullyConnected", {inputs[0], inputs[1], inputs[2]},
                        {{"num_hidden", packing_.rows}, {"flatten", false}})};
+    // A rectifier's state has no bound, so over long padding it could overflow. This holds it at 0 there.
+    if (lengths_ && c_.attrs().Choice("mode") == "rnn_relu") {
+      steps[0] = Apply("SequenceMask", {steps[0], lengths_},
+                       {{"use_sequence_length", true}, {"value", -std::numeric_limits<double>::infinity()}});
+    }
     while (steps.size() + 2 < inputs.size()) steps.push_back(inputs[steps.size() + 2]);
     const Values states = c_.DelegateAll("_recurrence", steps, {{"backwards", backwards}});
     const int64_t last = backwards ? 0 : inputs[0].shape()[0] - 1;
     Values results{states[0]};
     for (int kind = 0; kind < state_count_ && c_.attrs().Bool("state_outputs"); ++kind)
-      results.push_back(lengths_ ? ByLengths("SequenceLast", states[kind])
-                                 : SliceAxis(states[kind], 0, last, last + 1));
+      results.push_back(lengths_ ? LastOf(states[kind]) : SliceAxis(states[kind], 0, last, last + 1));
     return results;
+  }
+
+  // For an empty sequence it gives the first step, which Pass discards.
+  Value LastOf(Value states) const {
+    return Apply("SequenceLast", {states, WithScalar("_maximum_scalar", lengths_, 1)}, {{"use_sequence_length", true}});
   }
 
   const ComposeContext& c_;

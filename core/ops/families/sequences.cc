@@ -1,4 +1,5 @@
 // Batches of sequences of different lengths, and the loss that aligns them with their labels.
+#include "core/ops/labels.h"
 #include "core/ops/registry.h"
 
 namespace tn {
@@ -10,11 +11,11 @@ using G = const GradContext&;
 
 // The data is (time, batch, ...), or with axis 1 (batch, time, ...). Both values broadcast against it.
 struct Timeline {
-  explicit Timeline(const ComposeContext& c) : axis(static_cast<int>(c.attrs().Int("axis"))) {
+  explicit Timeline(const ComposeContext& c, int64_t shortest = 0) : axis(static_cast<int>(c.attrs().Int("axis"))) {
     const int rank = c.shape(0).rank();
     const int64_t steps = c.shape(0)[axis];
     times = AlongAxis(Range(c.builder(), steps), axis, rank);
-    lengths = c.input_count() > 1 ? AlongAxis(CastTo(c.input(1), DType::kInt64), 1 - axis, rank)
+    lengths = c.input_count() > 1 ? AlongAxis(WholeNumbers(c.input(1), "length", shortest, steps), 1 - axis, rank)
                                   : Full(c.builder(), {{}, DType::kInt64}, static_cast<double>(steps));
   }
 
@@ -31,9 +32,6 @@ struct Timeline {
     return Apply("take", {flat, Reshape(all, all.shape().Range(0, 2))});
   }
 
-  // Beyond the data, a length would reach into another sequence.
-  Value Last(int64_t steps) const { return Apply("clip", {lengths - 1}, {{"a_min", 0}, {"a_max", steps - 1}}); }
-
   int axis;
   Value times;
   Value lengths;
@@ -44,7 +42,7 @@ Op Sequence(const char* name, const char* doc, Values (*compose)(const ComposeCo
           .doc = doc,
           .inputs = "data sequence_length",
           .attrs = {{"use_sequence_length", kBool, "False",
-                     "There is a length for each sequence; otherwise all are whole."},
+                     "There is a length for each sequence, at most the number of steps; otherwise all are whole."},
                     {"axis", kInt, "0", "The axis of time, 0 or 1. The other of the two is the batch."}},
           .omitted = [](const Attrs& attrs) -> ReadSet { return attrs.Bool("use_sequence_length") ? 0 : In(1); },
           .parameter_shapes = [](const InferContext& c) -> Shapes {
@@ -68,10 +66,10 @@ void DefineMasks(AddOp add) {
   mask.attrs = {mask.attrs.defs()[0], {"value", kFloat, "0", "The constant."}, mask.attrs.defs()[1]};
   add(std::move(mask));
   add(Sequence(
-      "SequenceLast", "The last step of each sequence.",
+      "SequenceLast", "The last step of each sequence. An empty sequence is an error.",
       [](const ComposeContext& c) -> Values {
-        const Timeline line(c);
-        const Value last = line.Take(c.input(0), line.Last(c.shape(0)[line.axis]), 1);
+        const Timeline line(c, 1);
+        const Value last = line.Take(c.input(0), line.lengths - 1, 1);
         return {Reshape(last, c.shape(0).Without(line.axis))};
       },
       "(3,2,2); (4,3,2) (3,):1..<5 use_sequence_length=True; (3,4) (3,):1..<5 use_sequence_length=True axis=1"));
@@ -80,7 +78,7 @@ void DefineMasks(AddOp add) {
       [](const ComposeContext& c) -> Values {
         const Timeline line(c);
         const int64_t steps = c.shape(0)[line.axis];
-        return {line.Take(c.input(0), Where(line.Inside(), line.Last(steps) - line.times, line.times), steps)};
+        return {line.Take(c.input(0), Where(line.Inside(), line.lengths - 1 - line.times, line.times), steps)};
       },
       "(3,2,2); (4,3,2) (3,):1..<5 use_sequence_length=True"));
 }
@@ -89,35 +87,65 @@ ReadSet OmittedLengths(const Attrs& attrs) {
   return (attrs.Bool("use_data_lengths") ? 0 : In(2)) | (attrs.Bool("use_label_lengths") ? 0 : In(3));
 }
 
+ReadSet OmittedLengthsAndWeights(const Attrs& attrs) {
+  return OmittedLengths(attrs) | (attrs.Bool("use_weight") ? 0 : In(4));
+}
+
+// The inputs of _ctc, from scores and the call's own labels and lengths.
+Values AlignmentInputs(const ComposeContext& c, Value scores, int count) {
+  // The gradient of log_softmax would be NaN in a step of padding that is not finite.
+  if (c.attrs().Bool("use_data_lengths"))
+    scores = Apply("SequenceMask", {scores, c.input(2)}, {{"use_sequence_length", true}});
+  Values inputs{Apply("log_softmax", {scores})};
+  while (inputs.size() < count) inputs.push_back(c.input(inputs.size()));
+  return inputs;
+}
+
+Values WeightedAlignment(const ComposeContext& c) {
+  TN_REQUIRE(c.shape(0).rank() == 3, "the data must be (time, batch, classes)");
+  const Shape batch{c.shape(0)[1]};
+  const int last = c.input_count() - 1;
+  const Value weights = BroadcastTo(FittedWeights(c.Wide(last), batch), batch);
+  Values inputs = AlignmentInputs(c, Apply("_drop_nonfinite", {c.Wide(0), AlongAxis(weights, 1, 3)}), last);
+  inputs.push_back(weights);
+  return {c.Narrow(Apply("_weigh", {c.Delegate("_ctc", inputs, {{"use_weight", true}}), weights}))};
+}
+
 void DefineAlignment(AddOp add) {
   const AttrSchema attrs{
       {"use_data_lengths", kBool, "False", "There is a number of time steps for each sequence."},
       {"use_label_lengths", kBool, "False", "There is a number of labels for each; otherwise they end at the padding."},
       {"blank_label", kChoice, "first",
        "Which class is the blank. Labels are padded with 0 if it is the first, else with -1.", "first|last"}};
-  constexpr const char* kInputs = "data label data_lengths label_lengths";
+  constexpr const char* kWeightedInputs = "data label data_lengths label_lengths weight";
   constexpr ReadSet kIndices = In(1) | In(2) | In(3);
   add({.name = "CTCLoss",
        .aliases = "ctc_loss _contrib_CTCLoss _contrib_ctc_loss",
        .doc = "The connectionist temporal classification loss of each sequence. The data is (time, batch, classes), "
-              "before "
-              "any softmax, and the labels are (batch, length). Labels that cannot fit in their time steps give 0.",
-       .inputs = kInputs,
+              "before any softmax, and the labels are (batch, length). Labels that cannot fit in their time steps give "
+              "infinity, and a gradient of 0. The blank is not a label.",
+       .inputs = "data label data_lengths label_lengths",
        .attrs = attrs,
        .omitted = OmittedLengths,
        .compose = [](const ComposeContext& c) -> Values {
-         Values inputs{Apply("log_softmax", {c.Wide(0)})};
-         while (inputs.size() < c.input_count()) inputs.push_back(c.input(inputs.size()));
-         return {c.Narrow(c.Delegate("_ctc", inputs))};
+         return {c.Narrow(c.Delegate("_ctc", AlignmentInputs(c, c.Wide(0), c.input_count())))};
        },
        .graph = {.indices = kIndices},
        .samples = "(5,2,4) (2,2):1..<4; (6,2,4) (2,3):<3 (2,):5..<7 (2,):1..<3 use_data_lengths=True "
                   "use_label_lengths=True blank_label=last"});
-  add({.name = "_ctc",
-       .doc = "CTCLoss from log-probabilities, with its gradient as a hidden output.",
-       .inputs = kInputs,
+  add({.name = "_weighted_ctc",
+       .doc = "CTCLoss times a weight for each sequence. One of weight 0 may have any data and labels.",
+       .inputs = kWeightedInputs,
        .attrs = attrs,
        .omitted = OmittedLengths,
+       .compose = WeightedAlignment,
+       .graph = {.indices = kIndices},
+       .samples = "(4,2,3) (2,2):1..<3 (2,):3..<5 (2,1) use_data_lengths=True"});
+  add({.name = "_ctc",
+       .doc = "CTCLoss from log-probabilities, with its gradient as a hidden output.",
+       .inputs = kWeightedInputs,
+       .attrs = attrs.With({{"use_weight", kBool, "False", "There are weights. Wrong labels of weight 0 give 0."}}),
+       .omitted = OmittedLengthsAndWeights,
        .infer = [](const InferContext& c) -> Specs {
          TN_REQUIRE(
              c.shape(0).rank() == 3 && c.shape(0)[2] > 0 && c.shape(1).rank() == 2 && c.shape(1)[0] == c.shape(0)[1],
@@ -135,7 +163,7 @@ void DefineAlignment(AddOp add) {
              return wrt == 0 ? g.output(1) * AlongAxis(g.out_grad(), 1, 3) : Value();
            },
        .graph = {.indices = kIndices},
-       .samples = "(4,2,3) (2,2):<3"});
+       .samples = "(4,2,3) (2,2):1..<3"});
 }
 
 void Define(AddOp add) {

@@ -1,4 +1,7 @@
 // Softmax, and the losses that are built on it.
+#include <limits>
+
+#include "core/ops/labels.h"
 #include "core/ops/registry.h"
 #include "kernels/common/axes.h"
 
@@ -34,12 +37,13 @@ Values ComposeGradient(const ComposeContext& c) {
 Values SoftmaxWithinLengths(const ComposeContext& c) {
   const Shape& shape = c.shape(0);
   const int axis = c.Axis();
-  TN_REQUIRE(c.shape(1).elements() == shape.Without(axis).elements(), "length must have shape ", shape.Without(axis));
-  const Value lengths = Reshape(CastTo(c.input(1), DType::kInt64), shape.With(axis, 1));
+  TN_REQUIRE(ShapesPair(c.shape(1), shape.Without(axis)), "length must have shape ", shape.Without(axis));
+  const Value lengths = Reshape(WholeNumbers(c.input(1), "length", 0, shape[axis]), shape.With(axis, 1));
   const Value inside =
       Apply("broadcast_lesser", {AlongAxis(Range(c.builder(), shape[axis]), axis, shape.rank()), lengths});
-  // The lowest number rather than -inf, so that a line of length 0 gives no NaN.
-  const Value scores = Where(inside, c.Wide(0), -1e30);
+  // A line of length 0 is filled with zeros, since one of nothing but -inf would give NaN.
+  const Value nothing = Full(c.builder(), {{}, ComputeType(c.FloatType(0))}, -std::numeric_limits<double>::infinity());
+  const Value scores = Where(inside, c.Wide(0), Where(lengths, nothing, 0));
   const Value result = Where(inside, c.Delegate("softmax", {scores}, {{"use_length", false}}), 0);
   return {CastTo(result, c.attrs().Type("dtype", c.dtype(0)))};
 }
@@ -54,13 +58,23 @@ Value HeadGradient(G g, int wrt) {
   const Attrs& attrs = g.attrs();
   const double scale = attrs.Float("grad_scale");
   const auto finish = [&](Value x) { return attrs.Bool("out_grad") ? x * g.out_grad() : x; };
-  if (g.shape(1) == g.shape(0)) return finish((g.output() - CastTo(g.input(1), g.dtype(0))) * scale);
+  if (g.shape(1) == g.shape(0)) {
+    const Value distribution = Apply("_checked_labels", {g.input(1)}, {{"kind", "probability"}});
+    return finish((g.output() - CastTo(distribution, g.dtype(0))) * scale);
+  }
 
   const AxisSplit classes = SoftmaxHeadClasses(attrs, g.shape(0));
   const DType dtype = ComputeType(g.dtype(0));
-  const Value label = Reshape(CastTo(g.input(1), dtype), {classes.outer, 1, classes.inner});
+  const bool ignores = attrs.Bool("use_ignore");
+  const std::string_view normalization = attrs.Choice("normalization");
+  const Value given = Reshape(g.input(1), {classes.outer, classes.inner});
+  Value counted;
+  if (ignores || normalization == "valid") {
+    const Value exact = IsFloating(given.dtype()) ? given : CastTo(given, DType::kFloat64);
+    counted = CastTo(WithScalar("_not_equal_scalar", exact, attrs.Float("ignore_label")), dtype);
+  }
   const double smoothing = attrs.Float("smooth_alpha");
-  Value target = Apply("one_hot", {Reshape(label, {classes.outer, classes.inner})},
+  Value target = Apply("one_hot", {ClassLabels(given, classes.length, ignores ? counted : Value())},
                        {{"depth", classes.length},
                         {"dtype", dtype},
                         {"on_value", 1 - smoothing},
@@ -69,11 +83,9 @@ Value HeadGradient(G g, int wrt) {
   target = classes.inner == 1 ? Reshape(target, shape) : Apply("transpose", {target}, {{"axes", Ints{0, 2, 1}}});
   Value gradient = Reshape(CastTo(g.output(), dtype), shape) - target;
 
-  const auto counted = [&] { return Apply("_not_equal_scalar", {label}, {{"scalar", attrs.Float("ignore_label")}}); };
-  if (attrs.Bool("use_ignore")) gradient = gradient * counted();
-  const std::string_view normalization = attrs.Choice("normalization");
+  if (ignores) gradient = Apply("_relu_gradient", {gradient, Reshape(counted, shape.With(1, 1))});
   if (normalization == "valid") {
-    gradient = gradient * scale / Apply("_maximum_scalar", {Apply("sum", {counted()})}, {{"scalar", 1}});
+    gradient = gradient * scale / Apply("_maximum_scalar", {Apply("sum", {counted})}, {{"scalar", 1}});
   } else {
     gradient = gradient * (scale / static_cast<double>(classes.inner * (normalization == "batch" ? classes.outer : 1)));
   }
@@ -105,15 +117,18 @@ void DefineHead(AddOp add) {
 
   add({.name = "SoftmaxOutput",
        .aliases = "Softmax",
-       .doc = "A loss head. It returns the softmax over all axes after the first, and its gradient is that of the "
-              "cross-entropy with the label. A label in the data's shape is a distribution.",
+       .doc =
+           "A loss head. It returns the softmax over all axes after the first, and its gradient is that of the "
+           "cross-entropy with the label. A label in the data's shape is a distribution. The gradient fails if a label "
+           "that is not ignored is out of range.",
        .inputs = "data label",
        .attrs = attrs,
        .infer = [](const InferContext& c) -> Specs {
          const AxisSplit classes = SoftmaxHeadClasses(c.attrs(), c.shape(0));
-         TN_REQUIRE(c.shape(1) == c.shape(0) || c.shape(1).elements() == classes.outer * classes.inner,
-                    "label must have ", classes.outer * classes.inner, " elements or the data's shape, not shape ",
-                    c.shape(1));
+         const Shape usual =
+             c.attrs().Bool("multi_output") && classes.inner > 1 ? c.shape(0).Without(1) : LabelShape(c);
+         TN_REQUIRE(c.shape(1) == c.shape(0) || ShapesPair(c.shape(1), usual), "label must have shape ", usual,
+                    " or the data's shape, not ", c.shape(1));
          return {{c.shape(0), c.FloatType(0)}};
        },
        .kernel = Kernel::kSoftmaxOutput,
@@ -186,14 +201,15 @@ void Define(AddOp add) {
        .samples = "(2,3,2); (2,3,2) mode=channel"});
 
   add({.name = "softmax_cross_entropy",
-       .doc = "The cross-entropy of the softmax of each row with its label, summed over the rows.",
+       .doc = "The cross-entropy of the softmax of each row with its label, summed over the rows. A label out of "
+              "range is an error.",
        .inputs = "data label",
        .parameter_shapes = [](const InferContext& c) -> Shapes {
          TN_REQUIRE(c.shape(0).rank() == 2, "data must be a matrix, not ", c.shape(0));
          return {{c.shape(0)[0]}};
        },
        .compose = [](const ComposeContext& c) -> Values {
-         return {-Apply("sum", {Apply("pick", {Apply("log_softmax", {c.input(0)}), c.input(1)}, {{"mode", "raise"}})})};
+         return {-Apply("sum", {Apply("_pick_label", {Apply("log_softmax", {c.input(0)}), c.input(1)})})};
        },
        .samples = "(4,3) (4,):<3"});
 }

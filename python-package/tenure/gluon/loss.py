@@ -1,6 +1,7 @@
 """Losses. Each returns one value for each sample: the mean over all axes but `batch_axis`.
 
-`weight` scales the whole loss, and `sample_weight`, which broadcasts, each of its elements.
+`weight` scales the whole loss, and `sample_weight`, which broadcasts, each of its elements. A label
+that a loss cannot have is an error. An element of weight 0 is exempt, and may be NaN or infinite.
 """
 
 from __future__ import annotations
@@ -38,7 +39,7 @@ _LOG_FLOOR = 1e-12
 def _apply_weighting(
     F: Any, loss: Any, weight: float | None = None, sample_weight: Any = None
 ) -> Any:
-    loss = loss if sample_weight is None else F.broadcast_mul(loss, sample_weight)
+    loss = loss if sample_weight is None else F._internal._weigh(loss, sample_weight)
     return loss if weight is None else loss * weight
 
 
@@ -68,8 +69,46 @@ class Loss(HybridBlock):
         return reduced if factor == 1 else reduced * factor
 
 
+def _input(F: Any, x: Any, sample_weight: Any, axis: int | None = None) -> Any:
+    """`x`, which gets a gradient of 0 where its weight is 0, whatever it holds there."""
+    return x if sample_weight is None else F._internal._weighted_input(x, sample_weight, axis)
+
+
+def _paired(
+    F: Any, pred: Any, label: Any, sample_weight: Any, kind: str = "real", axis: int | None = None
+) -> tuple[Any, Any]:
+    """The predictions, and the labels in their shape, checked as `kind`.
+
+    There is one loss for each line along `axis`, or with None for each element.
+    """
+    label = F._internal._labels_for(
+        label, pred, sample_weight, kind, axis, sample_weight is not None
+    )
+    return _input(F, pred, sample_weight, axis), label
+
+
+def _times(F: Any, factor: Any, x: Any) -> Any:
+    """The product, which is 0 where `factor` is, even if `x` is infinite."""
+    return F._internal._weigh(x, factor)
+
+
+def _times_log(F: Any, factor: Any, x: Any) -> Any:
+    return _times(F, factor, F.log(_input(F, x, factor)))
+
+
 def _softplus(F: Any, x: Any) -> Any:
     return F.Activation(x, act_type="softrelu")
+
+
+def _cross_entropy(F: Any, scores: Any, true: Any, false: Any) -> Any:
+    """Of the sigmoid of the scores, with so much weight on each of the two classes."""
+    return _times(F, true, _softplus(F, -scores)) + _times(F, false, _softplus(F, scores))
+
+
+def _direction(F: Any, rows: Any) -> Any:
+    """Each row with length 1. Zeros stay zeros."""
+    length = F.norm(rows, axis=-1, keepdims=True)
+    return F.broadcast_div(rows, length + F.logical_not(length))
 
 
 class L2Loss(Loss):
@@ -79,7 +118,8 @@ class L2Loss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        return self._per_sample(F, F.square(pred - F.reshape_like(label, pred)), sample_weight, 0.5)
+        pred, label = _paired(F, pred, label, sample_weight)
+        return self._per_sample(F, F.square(pred - label), sample_weight, 0.5)
 
 
 class L1Loss(Loss):
@@ -89,7 +129,8 @@ class L1Loss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        return self._per_sample(F, F.abs(pred - F.reshape_like(label, pred)), sample_weight)
+        pred, label = _paired(F, pred, label, sample_weight)
+        return self._per_sample(F, F.abs(pred - label), sample_weight)
 
 
 class HuberLoss(Loss):
@@ -102,7 +143,8 @@ class HuberLoss(Loss):
         self._rho = rho
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        distance = F.abs(pred - F.reshape_like(label, pred))
+        pred, label = _paired(F, pred, label, sample_weight)
+        distance = F.abs(pred - label)
         near = F.clip(distance, 0, self._rho)
         return self._per_sample(
             F, F.square(near) / (2 * self._rho) + (distance - near), sample_weight
@@ -112,8 +154,8 @@ class HuberLoss(Loss):
 class SoftmaxCrossEntropyLoss(Loss):
     """The cross-entropy of the softmax of `pred` along `axis`.
 
-    Labels are class indices, or without `sparse_label` distributions. With `from_logits`, `pred`
-    holds log-probabilities already. A label out of range is clamped, as in MXNet.
+    Labels are classes from 0, or without `sparse_label` distributions. With `from_logits`, `pred`
+    holds log-probabilities already.
     """
 
     def __init__(
@@ -129,18 +171,21 @@ class SoftmaxCrossEntropyLoss(Loss):
         self._axis, self._sparse_label, self._from_logits = axis, sparse_label, from_logits
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        if sample_weight is not None or not self._sparse_label:  # Else _pick_label's check will do.
+            kind = "class" if self._sparse_label else "amount"
+            pred, label = _paired(F, pred, label, sample_weight, kind, self._axis)
         logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
         if self._sparse_label:
-            likelihood = F.pick(logs, label, axis=self._axis, keepdims=True)
+            likelihood = F._internal._pick_label(logs, label, self._axis, True)
         else:
-            likelihood = F.sum(logs * F.reshape_like(label, logs), axis=self._axis, keepdims=True)
+            likelihood = F.sum(_times(F, label, logs), axis=self._axis, keepdims=True)
         return self._per_sample(F, likelihood, sample_weight, -1)
 
 
 class SigmoidBinaryCrossEntropyLoss(Loss):
-    """The cross-entropy of sigmoid(pred), or with `from_sigmoid` of `pred` itself, and 0/1 labels.
+    """The cross-entropy of sigmoid(pred), or with `from_sigmoid` of `pred` itself, and the labels.
 
-    `pos_weight`, which broadcasts, scales the loss of the positive class.
+    Those are from 0 to 1. `pos_weight`, which broadcasts, scales the loss of the positive class.
     """
 
     def __init__(
@@ -156,14 +201,13 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
     def hybrid_forward(
         self, F: Any, pred: Any, label: Any, sample_weight: Any = None, pos_weight: Any = None
     ) -> Any:
-        label = F.reshape_like(label, pred)
+        pred, label = _paired(F, pred, label, sample_weight, "probability")
+        true = label if pos_weight is None else _times(F, pos_weight, label)
         if self._from_sigmoid:
-            if_true, if_false = -F.log(pred + _LOG_FLOOR), -F.log(1 - pred + _LOG_FLOOR)
-        else:
-            if_true, if_false = _softplus(F, -pred), _softplus(F, pred)
-        if pos_weight is not None:
-            if_true = F.broadcast_mul(if_true, pos_weight)
-        return self._per_sample(F, label * if_true + (1 - label) * if_false, sample_weight)
+            likelihood = _times_log(F, true, pred + _LOG_FLOOR)
+            likelihood = likelihood + _times_log(F, 1 - label, 1 - pred + _LOG_FLOOR)
+            return self._per_sample(F, likelihood, sample_weight, -1)
+        return self._per_sample(F, _cross_entropy(F, pred, true, 1 - label), sample_weight)
 
 
 class KLDivLoss(Loss):
@@ -181,10 +225,10 @@ class KLDivLoss(Loss):
         self._from_logits, self._axis = from_logits, axis
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        pred, label = _paired(F, pred, label, sample_weight, "amount")
         logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
-        return self._per_sample(
-            F, label * (F.log(label + _LOG_FLOOR) - logs), sample_weight, reduction="sum"
-        )
+        losses = _times_log(F, label, label + _LOG_FLOOR) - _times(F, label, logs)
+        return self._per_sample(F, losses, sample_weight, reduction="sum")
 
 
 class _MarginLoss(Loss):
@@ -194,26 +238,28 @@ class _MarginLoss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
         self._margin = margin
 
-    def _shortfall(self, F: Any, pred: Any, label: Any) -> Any:
-        return F.relu(self._margin - pred * F.reshape_like(label, pred))
+    def _shortfall(self, F: Any, pred: Any, label: Any, sample_weight: Any) -> Any:
+        pred, label = _paired(F, pred, label, sample_weight, "sign")
+        return F.relu(self._margin - pred * label)
 
 
 class HingeLoss(_MarginLoss):
     """max(0, margin - pred * label), for labels of -1 and 1."""
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        return self._per_sample(F, self._shortfall(F, pred, label), sample_weight)
+        return self._per_sample(F, self._shortfall(F, pred, label, sample_weight), sample_weight)
 
 
 class SquaredHingeLoss(_MarginLoss):
     """The square of the hinge loss."""
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        return self._per_sample(F, F.square(self._shortfall(F, pred, label)), sample_weight)
+        shortfall = self._shortfall(F, pred, label, sample_weight)
+        return self._per_sample(F, F.square(shortfall), sample_weight)
 
 
 class LogisticLoss(Loss):
-    """log(1 + exp(-pred * label)), for "signed" labels of -1 and 1, or "binary" ones of 0 and 1."""
+    """log(1 + exp(-pred * label)), for "signed" labels of -1 and 1, or "binary" ones from 0 to 1."""
 
     def __init__(
         self,
@@ -228,17 +274,18 @@ class LogisticLoss(Loss):
         self._label_format = label_format
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        label = F.reshape_like(label, pred)
-        positive = (label + 1) / 2 if self._label_format == "signed" else label
-        losses = positive * _softplus(F, -pred) + (1 - positive) * _softplus(F, pred)
-        return self._per_sample(F, losses, sample_weight)
+        is_signed = self._label_format == "signed"
+        pred, label = _paired(F, pred, label, sample_weight, "sign" if is_signed else "probability")
+        true = (label + 1) / 2 if is_signed else label
+        return self._per_sample(F, _cross_entropy(F, pred, true, 1 - true), sample_weight)
 
 
 class TripletLoss(_MarginLoss):
     """max(0, |pred - positive|² - |pred - negative|² + margin), with sums over each sample."""
 
     def hybrid_forward(self, F: Any, pred: Any, positive: Any, negative: Any) -> Any:
-        near, far = (F.square(F.reshape_like(each, pred) - pred) for each in (positive, negative))
+        others = (F._internal._labels_for(each, pred) for each in (positive, negative))
+        near, far = (F.square(each - pred) for each in others)
         excess = F.sum(near - far, axis=self._batch_axis, exclude=True)
         return self._weighted(F, F.relu(excess + self._margin), None)
 
@@ -246,7 +293,8 @@ class TripletLoss(_MarginLoss):
 class CTCLoss(Loss):
     """The connectionist temporal classification loss, from scores before any softmax.
 
-    The blank is the last class. Without `label_lengths`, labels are padded with -1.
+    The blank is the last class. Without `label_lengths`, labels are padded with -1. Labels that
+    cannot fit in their time steps have an infinite loss.
     """
 
     def __init__(
@@ -273,8 +321,12 @@ class CTCLoss(Loss):
         pred = F.swapaxes(pred, 0, 1) if self._layout == "NTC" else pred
         label = F.swapaxes(label, 0, 1) if self._batch_axis == 1 else label
         lengths = pred_lengths, label_lengths
-        losses = F.CTCLoss(pred, label, *lengths, *(each is not None for each in lengths), "last")
-        return self._weighted(F, losses, sample_weight)
+        options = *(each is not None for each in lengths), "last"
+        if sample_weight is None:
+            losses = F.CTCLoss(pred, label, *lengths, *options)
+        else:
+            losses = F._internal._weighted_ctc(pred, label, *lengths, sample_weight, *options)
+        return self._weighted(F, losses, None)
 
 
 class PoissonNLLLoss(Loss):
@@ -297,9 +349,11 @@ class PoissonNLLLoss(Loss):
     def hybrid_forward(
         self, F: Any, pred: Any, target: Any, sample_weight: Any = None, epsilon: float = 1e-8
     ) -> Any:
-        target = F.reshape_like(target, pred)
-        rate, logs = (F.exp(pred), pred) if self._from_logits else (pred, F.log(pred + epsilon))
-        losses = rate - target * logs
+        pred, target = _paired(F, pred, target, sample_weight, "amount")
+        if self._from_logits:
+            losses = F.exp(pred) - _times(F, target, pred)
+        else:
+            losses = pred - _times_log(F, target, pred + epsilon)
         if self._compute_full:
             count = F.clip(target, 1, math.inf)
             stirling = count * F.log(count) - count + F.log(2 * math.pi * count) / 2
@@ -308,7 +362,10 @@ class PoissonNLLLoss(Loss):
 
 
 class CosineEmbeddingLoss(Loss):
-    """1 - cosine for the label 1, and max(0, cosine - margin) for -1; one row for each sample."""
+    """1 - cosine for the label 1, and max(0, cosine - margin) for -1; one row for each sample.
+
+    The cosine with a vector of zeros is 0.
+    """
 
     def __init__(
         self, weight: float | None = None, batch_axis: int = 0, margin: float = 0, **kwargs: Any
@@ -319,13 +376,12 @@ class CosineEmbeddingLoss(Loss):
     def hybrid_forward(
         self, F: Any, input1: Any, input2: Any, label: Any, sample_weight: Any = None
     ) -> Any:
-        pair = F.reshape_like(input1, input2), input2
-        lengths = F.norm(pair[0], axis=-1) * F.norm(pair[1], axis=-1)
-        cosine = F.reshape(
-            F.sum(pair[0] * pair[1], axis=-1) / F.clip(lengths, 1e-12, math.inf), (-1, 1)
-        )
-        alike, unlike = (F._internal._equal_scalar(F.reshape(label, (-1, 1)), n) for n in (1, -1))
-        losses = alike * (1 - cosine) + unlike * F.relu(cosine - self._margin)
+        pair = F._internal._labels_for(input1, input2), input2
+        rows = [F.reshape(each, (-1, 0), reverse=True) for each in pair]
+        first, second = (_direction(F, _input(F, each, sample_weight, 1)) for each in rows)
+        cosine = F.sum(first * second, axis=1, keepdims=True)
+        cosine, label = _paired(F, cosine, label, sample_weight, "sign")
+        losses = F.where(label + 1, 1 - cosine, F.relu(cosine - self._margin))
         return self._weighted(F, losses, sample_weight)
 
 
@@ -348,10 +404,10 @@ class SDMLLoss(Loss):
     def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
         count, spread = x1.shape[0], self.smoothing_parameter
         labels = F.one_hot(
-            F.contrib.arange_like(x1, axis=0), count, 1 - spread, spread / (count - 1), x1.dtype
+            F.contrib.arange_like(F.cast(x1, "float32"), axis=0), count, 1 - spread, spread / (count - 1), x1.dtype
         )
         distances = F.sum(F.square(F.broadcast_sub(F.expand_dims(x1, 1), x2)), axis=2)
-        return self.kl_loss(F.log_softmax(-distances, axis=1), labels)
+        return self._weighted(F, self.kl_loss(F.log_softmax(-distances, axis=1), labels), None)
 
 
 SoftmaxCELoss = SoftmaxCrossEntropyLoss

@@ -78,12 +78,15 @@ class EvalMetric:
         if len(labels) != len(preds):
             raise ArgumentError(f"there are {len(labels)} label arrays for {len(preds)} outputs")
         with _unscoped(), autograd.pause():
-            for label, pred in zip(labels, preds, strict=True):
-                total, count = self._measure(
+            measures = [
+                self._measure(
                     label.as_nd_ndarray().as_in_context(pred.context), pred.as_nd_ndarray()
                 )
-                self.sum_metric += total
-                self.num_inst += count
+                for label, pred in zip(labels, preds, strict=True)
+            ]
+        for total, count in measures:
+            self.sum_metric += total
+            self.num_inst += count
 
     def _measure(self, label: NDArray, pred: NDArray) -> tuple[float, int]:
         raise NotImplementedError(f"{type(self).__name__} must define update")

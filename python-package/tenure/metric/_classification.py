@@ -1,4 +1,7 @@
-"""Metrics for predicted classes."""
+"""Metrics for predicted classes, which count from 0. Any other label is an error.
+
+A sample with a NaN among its scores is never right.
+"""
 
 from __future__ import annotations
 
@@ -7,19 +10,65 @@ from collections import Counter
 from typing import Any
 
 from tenure import ndarray as nd
-from tenure.base import ArgumentError
+from tenure.base import ArgumentError, OutOfRangeError
 from tenure.metric._base import EvalMetric, Names, Pooled, _registry, _total, register
-from tenure.ndarray import NDArray
+from tenure.ndarray import NDArray, _internal
 
 
-def _flat_labels(label: NDArray, count: int) -> NDArray:
-    if label.size != count:
-        raise ArgumentError(f"there are {label.size} labels for {count} predictions")
-    return label.reshape(-1).astype("int64")
+def _whole(values: NDArray, classes: int | None = None) -> NDArray:
+    """Classes as int64. Reading them raises unless each is a whole number in range."""
+    return _internal._whole_numbers(values, None, "label", 0, classes and classes - 1)
+
+
+def _check_scores(scores: NDArray, axis: int) -> None:
+    if not -scores.ndim <= axis < scores.ndim or scores.shape[axis] < 2:
+        raise ArgumentError(
+            f"predictions of shape {scores.shape} have neither the labels' shape nor a score for "
+            f"each of several classes along axis {axis}; compare a single score with a threshold"
+        )
+
+
+def _labels_for(label: NDArray, scores: NDArray, axis: int, counted: Any = None) -> NDArray:
+    """Checked labels, in the shape of the scores but with size 1 along `axis`."""
+    _check_scores(scores, axis)
+    return _internal._labels_for(label, scores, counted, "class", axis, counted is not None)
+
+
+def _has_nan(scores: NDArray, axis: int) -> NDArray:
+    return nd.contrib.isnan(scores).max(axis, keepdims=True)
+
+
+def _labels_and_guesses(
+    label: NDArray, pred: NDArray, axis: int, classes: int | None = None
+) -> tuple[NDArray, NDArray]:
+    """Both as int64, in one shape. Scores of which one is NaN guess -1, which is never right."""
+    if pred.shape != label.shape and (pred.ndim > 1 or pred.size != label.size):
+        labels = _labels_for(label, pred, axis)
+        best = pred.astype("float64").argmax(axis, keepdims=True).astype("int64")
+        return labels, nd.where(_has_nan(pred, axis), nd.zeros_like(best) - 1, best)
+    guesses = _whole(pred, classes)
+    try:
+        guesses.wait_to_read()
+    except (ArgumentError, OutOfRangeError) as error:
+        raise type(error)(
+            f"predictions in the labels' shape must be classes, and not scores: {error}"
+        ) from None
+    return _whole(label, classes).reshape(pred.shape), guesses
+
+
+def _probabilities(pred: NDArray, labels: NDArray, axis: int) -> NDArray:
+    """Those of the labels, as float64."""
+    return pred.pick(labels, axis, keepdims=True).astype("float64")
+
+
+def _check_probabilities(chosen: NDArray) -> None:
+    # Sums in half precision may be rounded to a little more than 1.
+    if _total((chosen < 0) + (chosen > 1.01)):
+        raise ArgumentError("the predictions must be probabilities, from 0 to 1; apply softmax")
 
 
 class Accuracy(EvalMetric):
-    """The share of right predictions. Scores along `axis` stand for their largest."""
+    """The share of right predictions. Scores along `axis` stand for the first of their largest."""
 
     def __init__(
         self,
@@ -32,9 +81,8 @@ class Accuracy(EvalMetric):
         self.axis = axis
 
     def _measure(self, label: NDArray, pred: NDArray) -> tuple[float, int]:
-        if pred.shape != label.shape:
-            pred = pred.astype("float64").argmax(self.axis)
-        return _total(pred.reshape(-1).astype("int64") == _flat_labels(label, pred.size)), pred.size
+        labels, guesses = _labels_and_guesses(label, pred, self.axis)
+        return _total(guesses == labels), labels.size
 
 
 class TopKAccuracy(EvalMetric):
@@ -51,14 +99,15 @@ class TopKAccuracy(EvalMetric):
         self.top_k = top_k
 
     def _measure(self, label: NDArray, pred: NDArray) -> tuple[float, int]:
-        labels, scores = _flat_labels(label, len(pred)), pred.astype("float64")
-        own = scores.pick(labels, keepdims=True, mode="raise")
-        later = (
-            nd.arange(scores.shape[1], ctx=pred.context, dtype="int64") > labels.expand_dims(1)
-        ).astype("float64")
-        # A tie goes to the later class, and NaN never wins.
-        behind = (scores < own) + (scores == own) * (1 - later)
-        return _total(scores.shape[1] - behind.sum(1) < self.top_k), len(pred)
+        if pred.ndim != 2:
+            raise ArgumentError(f"the scores must be (samples, classes), not {pred.shape}")
+        labels, scores = _labels_for(label, pred, 1), pred.astype("float64")
+        own = scores.pick(labels, keepdims=True)
+        later = nd.arange(scores.shape[1], ctx=pred.context, dtype="int64") > labels
+        # A tie goes to the later class.
+        ahead = (scores > own) + (scores == own) * later.astype("float64")
+        is_among = ahead.sum(1, keepdims=True) < self.top_k
+        return _total(is_among * (1 - _has_nan(scores, 1))), len(pred)
 
 
 class CrossEntropy(EvalMetric):
@@ -75,8 +124,9 @@ class CrossEntropy(EvalMetric):
         self.eps = eps
 
     def _measure(self, label: NDArray, pred: NDArray) -> tuple[float, int]:
-        chosen = pred.pick(_flat_labels(label, len(pred)), mode="raise").astype("float64")
-        return -_total((chosen + self.eps).log()), len(pred)
+        chosen = _probabilities(pred, _labels_for(label, pred, -1), -1)
+        _check_probabilities(chosen)
+        return -_total((chosen + self.eps).log()), chosen.size
 
 
 class NegativeLogLikelihood(CrossEntropy):
@@ -108,14 +158,16 @@ class Perplexity(EvalMetric):
         self.ignore_label, self.axis = ignore_label, axis
 
     def _measure(self, label: NDArray, pred: NDArray) -> tuple[float, int]:
-        labels = _flat_labels(label, pred.size // pred.shape[self.axis])
-        logs = (
-            pred.pick(labels, self.axis).reshape(-1).astype("float64").clip(1e-10, math.inf).log()
-        )
-        if self.ignore_label is None:
-            return -_total(logs), logs.size
-        counted = (labels != self.ignore_label).astype("float64")
-        return -_total(logs * counted), int(_total(counted))
+        _check_scores(pred, self.axis)
+        sizes = list(pred.shape)
+        sizes[self.axis] = 1
+        counted = nd.ones(sizes, pred.context, "float64")
+        if self.ignore_label is not None:
+            counted = _internal._labels_for(label.astype("float64") != self.ignore_label, counted)
+        chosen = _probabilities(pred, _labels_for(label, pred, self.axis, counted), self.axis)
+        chosen = nd.where(counted, chosen, nd.ones_like(chosen))
+        _check_probabilities(chosen)
+        return -_total(chosen.clip(1e-10, math.inf).log()), int(_total(counted))
 
     def _finish(self, mean: float) -> float:
         return math.exp(mean)
@@ -127,13 +179,12 @@ class _Confusion(Pooled):
     _is_binary = True
 
     def _tabulate(self, label: NDArray, pred: NDArray) -> Counter[Any]:
-        classes = pred if pred.shape == label.shape else pred.astype("float64").argmax(1)
-        labels = _flat_labels(label, classes.size).asnumpy().tolist()
-        if self._is_binary and len(set(labels)) > 2:
+        classes = 2 if self._is_binary else None
+        if classes and pred.shape != label.shape and pred.ndim > 1 and pred.shape[1] > classes:
             raise ArgumentError(f"{type(self).__name__} is only for two classes")
-        guesses = classes.reshape(-1).astype("int64").asnumpy().tolist()
-        pairs = zip(labels, guesses, strict=True)
-        return Counter(((a == 1, b == 1) for a, b in pairs) if self._is_binary else pairs)
+        both = _labels_and_guesses(label, pred, 1, classes)
+        pairs = zip(*(each.asnumpy().ravel().tolist() for each in both), strict=True)
+        return Counter((a, 1 - a if b < 0 and self._is_binary else b) for a, b in pairs)
 
     def _correlation(self, table: Counter[Any]) -> float:
         actual: Counter[Any] = Counter()

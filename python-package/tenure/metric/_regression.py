@@ -8,18 +8,18 @@ from typing import Any
 
 from tenure.base import ArgumentError
 from tenure.metric._base import EvalMetric, Names, Pooled, _registry, _total, register
-from tenure.ndarray import NDArray
+from tenure.ndarray import NDArray, _internal
 
 
 class _Regression(EvalMetric):
-    """As in MXNet, each batch counts once, whatever its size."""
+    """A mean over all the elements so far, so the size of the batches makes no difference."""
 
     def _of_errors(self, errors: NDArray) -> NDArray:
         raise NotImplementedError
 
     def _measure(self, label: NDArray, pred: NDArray) -> tuple[float, int]:
-        label, pred = (a.expand_dims(1) if a.ndim == 1 else a for a in (label, pred))
-        return float(self._of_errors(label.astype("float64") - pred.astype("float64"))), 1
+        errors = _internal._labels_for(label, pred).astype("float64") - pred.astype("float64")
+        return _total(self._of_errors(errors)), errors.size
 
 
 @register
@@ -32,7 +32,7 @@ class MAE(_Regression):
         super().__init__(name, output_names, label_names)
 
     def _of_errors(self, errors: NDArray) -> NDArray:
-        return errors.abs().mean()
+        return errors.abs()
 
 
 @register
@@ -45,12 +45,12 @@ class MSE(_Regression):
         super().__init__(name, output_names, label_names)
 
     def _of_errors(self, errors: NDArray) -> NDArray:
-        return errors.square().mean()
+        return errors.square()
 
 
 @register
 class RMSE(_Regression):
-    """The root of each batch's mean squared error, averaged over the batches."""
+    """The root of the mean squared error."""
 
     def __init__(
         self, name: str = "rmse", output_names: Names = None, label_names: Names = None
@@ -58,11 +58,16 @@ class RMSE(_Regression):
         super().__init__(name, output_names, label_names)
 
     def _of_errors(self, errors: NDArray) -> NDArray:
-        return errors.square().mean().sqrt()
+        return errors.square()
+
+    def _finish(self, mean: float) -> float:
+        return math.sqrt(mean)
 
 
 class PearsonCorrelation(Pooled):
     """The linear correlation of labels and predictions."""
+
+    _origin = 0.0, 0.0
 
     def __init__(
         self,
@@ -77,6 +82,10 @@ class PearsonCorrelation(Pooled):
         if label.shape != pred.shape:
             raise ArgumentError(f"the labels have shape {label.shape}, not {pred.shape}")
         x, y = label.astype("float64"), pred.astype("float64")
+        # Sums of squares far from 0 would cancel, so they are taken round the first batch's means.
+        if x.size and (self.average == "macro" or not self._global["n"]):
+            self._origin = _total(x) / x.size, _total(y) / y.size
+        x, y = x - self._origin[0], y - self._origin[1]
         terms = {"x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y}
         return Counter({"n": x.size} | {key: _total(term) for key, term in terms.items()})
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tenure import _native
+from tenure import _dtypes, _native
 from tenure._arithmetic import NUMBERS
 from tenure._native import Operator
 from tenure.base import ArgumentError, OutOfRangeError
@@ -23,6 +23,7 @@ EXPAND_VIEW = Operator("expand_dims", ("axis",), views=True)
 FLATTEN_VIEW = Operator("Flatten", views=True)
 _RESHAPE_VIEW = Operator("_reshape", ("shape",), views=True)
 _ALL = slice(None)
+_COMPARED = 1  # The mark of a comparison's result that has not been cast since.
 
 # An item of a key is None, a slice, an int that is in range, or an array of indices.
 Item = Any
@@ -39,6 +40,32 @@ def _to_array(value: object, like: NDArray, dtype: Any) -> NDArray:
     return array(value, like.context, dtype)
 
 
+def _is_floating(array: NDArray) -> bool:
+    return _dtypes.HOST_TYPES[_native.dtype(array)].kind in "fV"
+
+
+def _refuse_comparison(item: Any) -> None:
+    """Only a cast to bool or to an integer type says what the 0s and 1s of a comparison mean."""
+    mark = _native.comparison_mark(item)
+    if mark == _COMPARED or (mark and _is_floating(item)):
+        raise OutOfRangeError(
+            "a comparison gives numbers, which could be a mask or the positions 0 and 1; write "
+            "x[(x > 0).astype('bool')] for a mask, or astype('int64') for positions"
+        )
+
+
+def _whole(indices: Any) -> Any:
+    """NumPy's floats as integers, by the rules that kernels have for ours."""
+    if (wrong := indices[indices != np.trunc(indices)]).size:
+        raise ArgumentError(f"index {wrong[0]} is not a whole number")
+    limit = 2.0 ** min(np.finfo(indices.dtype).nmant + 1, 53)
+    if (wrong := indices[abs(indices) >= limit]).size:
+        raise OutOfRangeError(
+            f"index {wrong[0]} is too large for {indices.dtype}; use an integer type, such as int64"
+        )
+    return indices.astype(np.int64)
+
+
 def _parse(item: object) -> list[Item]:
     """One item as it was written; a mask becomes the coordinates that it selects."""
     if item is None or item is Ellipsis or isinstance(item, slice):
@@ -46,12 +73,15 @@ def _parse(item: object) -> list[Item]:
     if isinstance(item, int | np.integer) and not isinstance(item, bool):
         return [int(item)]
     if isinstance(item, _native.Handle) and item.dtype != np.bool_:  # type: ignore[attr-defined]
+        _refuse_comparison(item)
         return [item]
     indices = np.asarray(item)
     if indices.dtype == np.bool_ and indices.ndim > 0:
         return [_Mask(*pair) for pair in zip(indices.nonzero(), indices.shape, strict=True)]
     if indices.dtype.kind not in "iuf" or (indices.ndim == 0 and indices.dtype.kind == "f"):
         raise OutOfRangeError(f"cannot index with {item!r}")
+    if indices.dtype.kind == "f":
+        return [_whole(indices)]
     return [int(indices) if indices.ndim == 0 else indices]
 
 
@@ -125,14 +155,8 @@ def _get_basic(array: NDArray, items: list[Item]) -> NDArray:
 
 
 def _to_indices(item: Item, like: NDArray) -> NDArray:
-    if _is_ours(item) and item.dtype in (np.float16, np.float32, np.float64):
-        # Converting would turn NaN into 0, which is in range.
-        nowhere = _internal._full(1, item.context, item.dtype, -math.inf)
-        item = _internal._select(
-            _internal._equal(item, item),
-            item,
-            op.reshape_like(nowhere, item) if item.size == 1 else nowhere,
-        )
+    if _is_ours(item) and _is_floating(item):
+        item = _internal._whole_numbers(item)
     return _to_array(item, like, "int64")
 
 
@@ -222,3 +246,5 @@ def assign(array: NDArray, key: object, value: object) -> None:
         return
     values = _to_array(value, array, array.dtype)
     (_assign_advanced if any(map(_is_array, items)) else _assign_basic)(array, items, values)
+    if _is_whole(items):
+        _native.set_comparison_mark(array, _native.comparison_mark(values))

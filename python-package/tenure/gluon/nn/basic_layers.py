@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tenure._dtypes import DTypeLike
-from tenure.base import _refuse
+from tenure.base import ArgumentError, _refuse
 from tenure.gluon.block import HybridBlock
 from tenure.gluon.nn._containers import HybridLambda, HybridSequential, Lambda, Sequential
 from tenure.gluon.nn._normalization import (
@@ -137,7 +137,10 @@ class Flatten(HybridBlock):
 
 
 class Embedding(HybridBlock):
-    """Looks up a learned vector of `output_dim` values for each index below `input_dim`."""
+    """Looks up a learned vector of `output_dim` values for each index below `input_dim`.
+
+    An index that is negative or too large is an error, or with `mode="clip"` takes the nearest row.
+    """
 
     def __init__(
         self,
@@ -146,17 +149,21 @@ class Embedding(HybridBlock):
         dtype: DTypeLike = "float32",
         weight_initializer: Init = None,
         sparse_grad: bool = False,
+        mode: str = "raise",
         **kwargs: Any,
     ) -> None:
         _refuse("sparse_grad", sparse_grad)
+        if mode not in ("raise", "clip"):
+            raise ArgumentError(f"mode must be 'raise' or 'clip', not {mode!r}")
         super().__init__(**kwargs)
         self._sizes = input_dim, output_dim
+        self._mode = None if mode == "raise" else mode  # MXNet refuses a file that names a mode.
         self.weight = self.params.get(
             "weight", shape=self._sizes, init=weight_initializer, dtype=dtype
         )
 
     def hybrid_forward(self, F: Any, x: Any, weight: Any) -> Any:
-        return F.Embedding(x, weight, *self._sizes, dtype=self.weight.dtype, name="fwd")
+        return F.Embedding(x, weight, *self._sizes, dtype=self.weight.dtype, mode=self._mode, name="fwd")
 
     def __repr__(self) -> str:
         return f"Embedding({self._sizes[0]} -> {self._sizes[1]}, {self.weight.dtype})"

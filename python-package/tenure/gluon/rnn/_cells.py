@@ -64,22 +64,20 @@ class RecurrentCell(Block):
         outputs are 0 beyond its length, and its states are those at its end.
         """
         steps, states = self._start(length, inputs, begin_state, layout)
-        outputs: Any = []
-        history = []
-        for step in steps:
-            output, states = self(step, states)
-            outputs.append(output)
-            history.append(states)
         if valid_length is not None:
-            F = _sequences.namespace(steps)
-            states = [
-                F.SequenceLast(F.stack(*each), valid_length, True)
-                for each in zip(*history, strict=True)
-            ]
-            outputs, merge_outputs = (
-                _sequences.masked(outputs, layout, valid_length),
-                bool(merge_outputs),
-            )
+            steps = _sequences.steps_of(_sequences.masked(steps, "TNC", valid_length), length, "TNC")
+        outputs: Any = []
+        for time, step in enumerate(steps):
+            output, new_states = self(step, states)
+            outputs.append(output)
+            if valid_length is None:
+                states = new_states
+            else:  # A sequence that has ended keeps its states.
+                F, is_running = _sequences.namespace(steps), valid_length > time
+                states = [F.where(is_running, *pair) for pair in zip(new_states, states, strict=True)]
+        if valid_length is not None:
+            outputs = _sequences.masked(outputs, layout, valid_length)
+            merge_outputs = bool(merge_outputs)
         return _sequences.in_form(outputs, length, layout, merge_outputs), states
 
     def _get_activation(self, F: Any, inputs: Any, activation: Any, **kwargs: Any) -> Any:

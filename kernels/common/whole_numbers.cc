@@ -1,0 +1,25 @@
+#include "kernels/common/whole_numbers.h"
+
+#include <algorithm>
+
+#include "kernels/common/error.h"
+#include "kernels/common/scalar_math.h"
+
+namespace tn {
+
+void WholeNumberReader::ReadFloats(const std::byte* values, int64_t count, int64_t* results) const {
+  VisitFloating(stored_, [&]<class T>(T) {
+    const T* floats = reinterpret_cast<const T*>(values);
+    std::transform(floats, floats + count, results, *this);
+  });
+}
+
+int64_t WholeNumberReader::ReadUnusual(double value) const {
+  TN_REQUIRE(value == std::trunc(value), noun_, " ", value, " is not a whole number");
+  if (Accepts(value) || saturates_) return scalar::ToInteger(value);
+  Fail(ErrorCode::kOutOfRange,
+       {noun_, " ", value, " is too large for ", stored_, ", which rounds whole numbers beyond ", largest_,
+        "; keep it in an integer type, such as int64, from the start"});
+}
+
+}  // namespace tn
