@@ -27,6 +27,7 @@
 %ignore TnNDArrayFromDLPack;
 %ignore TnInvokeCustom;
 %ignore TnCustomRegister;
+%ignore TnTapeListLinks;
 
 #define __attribute__(attributes)
 %include "tenure/c_api.h"

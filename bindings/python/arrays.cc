@@ -29,7 +29,6 @@ void BindProperties(nb::module_& module) {
     return nb::make_tuple(device.type, device.index);
   });
   module.def("storage_version", [](nb::handle array) { return InfoOf(array).version; });
-  module.def("gradient_writes", [](nb::handle array) { return InfoOf(array).gradient_writes; });
 }
 
 void BindData(nb::module_& module) {
@@ -49,7 +48,7 @@ void BindData(nb::module_& module) {
     };
     return nb::cpp_function(method, nb::is_method(), nb::name("asnumpy"), ToText(general.attr("__doc__")).c_str());
   });
-  module.def("wait", [](nb::handle array) { CallRead(TnNDArrayWait, array_class.Unwrap(array)); });
+  module.def("wait", [](nb::handle array) { Call(TnNDArrayWait, array_class.Unwrap(array)); });
   module.def("detach", [](nb::handle array) {
     return Marked(Create(ClassOf(array), TnNDArrayDetach, array_class.Unwrap(array)), MarkOf(array));
   });
@@ -59,11 +58,55 @@ void BindData(nb::module_& module) {
   });
 }
 
+// The arrays of a step, as two sequences of one length. None for the gradients means the attached ones.
+struct StepArrays {
+  StepArrays(nb::handle weight_arrays, nb::handle gradient_arrays)
+      : weight_objects(weight_arrays), weights(array_class.UnwrapAll(weight_objects)) {
+    if (gradient_arrays.is_none()) return;
+    gradient_objects = nb::tuple(gradient_arrays);
+    if (gradient_objects.size() != weights.size()) throw nb::value_error("each weight needs one gradient");
+    gradients = array_class.UnwrapAll(gradient_objects);
+  }
+
+  const TnHandle* gradients_or_null() const { return gradients.empty() ? nullptr : gradients.data(); }
+
+  nb::tuple weight_objects;
+  nb::tuple gradient_objects;
+  std::vector<TnHandle> weights;
+  std::vector<TnHandle> gradients;
+};
+
+void BindSteps(nb::module_& module) {
+  module.def(
+      "find_new_gradients",
+      [](nb::handle weights, nb::handle gradients) {
+        const StepArrays step(weights, gradients);
+        std::vector<int32_t> is_new(step.weights.size());
+        Call(TnGradientsCheck, step.weights.data(), step.gradients_or_null(), std::ssize(is_new), is_new.data());
+        return is_new;
+      },
+      "weights"_a, "gradients"_a.none());
+  module.def("require_unused_gradients", [](nb::handle weights, nb::handle gradients) {
+    const StepArrays step(weights, gradients);
+    Call(TnGradientsCheck, step.weights.data(), step.gradients_or_null(), std::ssize(step.weights), nullptr);
+  });
+  module.def(
+      "mark_gradients_used",
+      [](nb::handle weights, nb::handle gradients) {
+        const StepArrays step(weights, gradients);
+        CallQuick(TnGradientsMarkUsed, step.weights.data(), step.gradients_or_null(), std::ssize(step.weights));
+      },
+      "weights"_a, "gradients"_a.none());
+}
+
 void BindGradients(nb::module_& module) {
+  static int64_t attachments = 0;  // Guarded by the GIL.
+  module.def("attachment_count", [] { return attachments; });
   module.def(
       "attach_gradient",
       [](nb::handle array, TnGradientRequest request, nb::handle gradient) {
         Call(TnNDArrayAttachGradient, array_class.Unwrap(array), request, array_class.UnwrapOptional(gradient));
+        ++attachments;
       },
       "array"_a, "request"_a, "gradient"_a.none());
   module.def("gradient",
@@ -73,11 +116,9 @@ void BindGradients(nb::module_& module) {
   module.def("backward", [](const nb::tuple& heads, const nb::tuple& head_gradients, bool retain) {
     Call(TnBackward, array_class.UnwrapAll(heads).data(), array_class.UnwrapAll(head_gradients, true).data(),
          std::min(heads.size(), head_gradients.size()), retain ? TN_BACKWARD_RETAIN_GRAPH : 0);
-    SetReadFailed(false);
   });
   module.def("compute_gradients", [](const nb::tuple& heads, const nb::tuple& head_gradients, bool retain,
                                      const nb::tuple& variables) {
-    SetReadFailed(false);
     std::vector<TnHandle> results(variables.size());
     Call(TnComputeGradients, array_class.UnwrapAll(heads).data(), array_class.UnwrapAll(head_gradients, true).data(),
          std::min(heads.size(), head_gradients.size()), retain ? TN_BACKWARD_RETAIN_GRAPH : 0,
@@ -128,6 +169,7 @@ void BindArrays(nb::module_& module) {
   BindProperties(module);
   BindData(module);
   BindGradients(module);
+  BindSteps(module);
   BindFiles(module);
 }
 

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <utility>
 
+#include "bindings/python/tape_mirror.h"
+
 namespace tn::python {
 namespace {
 
@@ -14,7 +16,6 @@ namespace {
 PyObject* modes_variable = nullptr;
 PyObject* scope_variable = nullptr;
 PyObject* trace_variable = nullptr;
-PyObject* read_failed_variable = nullptr;
 
 // What a callback raised, until the C call that it interrupted has returned.
 thread_local PyObject* callback_exception = nullptr;
@@ -78,6 +79,7 @@ TnCallContext CurrentCall() {
 void ReacquireGil(PyThreadState* state) noexcept {
   try {
     PyEval_RestoreThread(state);
+    DistrustTapeMirror();
   } catch (...) {
     // Python ends such a thread with pthread_exit. Unwinding further would release objects without the GIL.
     while (true) pause();
@@ -97,13 +99,9 @@ void Check(TnStatus status) {
   const char* text = TnGetLastError();
   const nb::object message =
       Own(PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "backslashreplace"));
-  PyErr_SetObject(nb::object(FromBase("_ERRORS_BY_STATUS")[nb::int_(status)]).ptr(), message.ptr());
+  PyErr_SetObject(nb::object(FromBase("_ERRORS_BY_STATUS")[nb::int_(status)]).ptr(),
+                  FromBase("_with_advice")(message).ptr());
   throw nb::python_error();
-}
-
-void SetReadFailed(bool failed) {
-  const nb::bool_ value(failed);
-  if (!ValueOf(read_failed_variable).is(value)) Own(PyContextVar_Set(read_failed_variable, value.ptr()));
 }
 
 void KeepForCheck(nb::object exception) { nb::steal(std::exchange(callback_exception, exception.release().ptr())); }
@@ -139,8 +137,6 @@ void BindCalls(nb::module_& module) {
   modes_variable = Own(PyContextVar_New("tenure.modes", nb::int_(0).ptr())).release().ptr();
   scope_variable = Own(PyContextVar_New("tenure.scope", Py_None)).release().ptr();
   trace_variable = Own(PyContextVar_New("tenure.trace", Py_None)).release().ptr();
-  read_failed_variable = Own(PyContextVar_New("tenure.read_failed", Py_False)).release().ptr();
-  module.attr("read_failed") = nb::borrow(read_failed_variable);
   module.attr("trace") = nb::borrow(trace_variable);
   module.attr("modes") = nb::borrow(modes_variable);
   module.attr("scope") = nb::borrow(scope_variable);

@@ -46,21 +46,6 @@ void Call(Function function, Arguments... arguments) {
   Check(TryCall(CurrentCall(), function, arguments...));
 }
 
-// Sets `_native.read_failed`, which says that the gradients may be those of an earlier batch.
-void SetReadFailed(bool failed);
-
-// For a C function that waits for results, and so raises the failures of kernels.
-template <class Function, class... Arguments>
-void CallRead(Function function, Arguments... arguments) {
-  const TnStatus status = TryCall(CurrentCall(), function, arguments...);
-  try {
-    Check(status);
-  } catch (const nb::python_error&) {
-    if (status != TN_ERROR_INVALID_HANDLE) SetReadFailed(true);
-    throw;
-  }
-}
-
 inline constexpr size_t kUsualText = 256;
 
 // For a C function whose last three arguments return text. Bytes that are not UTF-8 survive as surrogates.

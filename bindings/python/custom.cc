@@ -6,6 +6,7 @@
 
 #include "bindings/python/handle.h"
 #include "bindings/python/options.h"
+#include "bindings/python/tape_mirror.h"
 
 namespace tn::python {
 namespace {
@@ -58,11 +59,19 @@ TnStatus Guarded(const TnCallContext* call, const Body& body) noexcept {
 }
 
 void Release(void* object) {
-  if (!InterpreterIsGone()) WithGil([object] { Py_DECREF(static_cast<PyObject*>(object)); });
+  if (InterpreterIsGone()) return;
+  WithGil([object] {
+    DistrustTapeMirror();
+    Py_DECREF(static_cast<PyObject*>(object));
+  });
 }
 
 void Destroy(void* user) {
-  if (!InterpreterIsGone()) WithGil([user] { delete static_cast<Definition*>(user); });
+  if (InterpreterIsGone()) return;
+  WithGil([user] {
+    DistrustTapeMirror();
+    delete static_cast<Definition*>(user);
+  });
 }
 
 // The arrays leave the callback's scope, so that Python code may keep them.
@@ -143,6 +152,7 @@ TnStatus Backward(const TnCallContext* call, TnCustomCall* arguments) {
 
 // The caller must hand the result to the library, which destroys its `user`.
 TnCustomOperator Describe(nb::handle object) {
+  MirrorTapeInCollections(Destroy, [](void* user) { return DefinitionOf(user).object.ptr(); });
   auto definition = std::make_unique<Definition>(object);
   return {.size = sizeof(TnCustomOperator),
           .name = definition->name.c_str(),

@@ -14,6 +14,9 @@ void BindDiagnostics(nb::module_& module) {
   module.def("snapshot_subtract", [](nb::handle later, nb::handle earlier) {
     return Create(snapshot_class, TnSnapshotSubtract, snapshot_class.Unwrap(later), snapshot_class.Unwrap(earlier));
   });
+  module.def("snapshot_find_leaks", [](nb::handle later, nb::handle earlier) {
+    return Create(snapshot_class, TnSnapshotFindLeaks, snapshot_class.Unwrap(later), snapshot_class.Unwrap(earlier));
+  });
   module.def("snapshot_totals", [](nb::handle snapshot) {
     int64_t handles = 0;
     int64_t bytes = 0;

@@ -39,7 +39,7 @@ nb::object ToCapsule(OwnedTensor<Tensor> tensor) {
 
 nb::object Export(nb::handle array, bool versioned) {
   DLManagedTensorVersioned* exported = nullptr;
-  CallRead(TnNDArrayToDLPack, array_class.Unwrap(array), &exported);
+  Call(TnNDArrayToDLPack, array_class.Unwrap(array), &exported);
   OwnedTensor<DLManagedTensorVersioned> tensor(exported);
   if (versioned) return ToCapsule(std::move(tensor));
   if ((tensor->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0)

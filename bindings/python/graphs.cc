@@ -31,7 +31,6 @@ void BindExecutors(nb::module_& module) {
   module.def("executor_backward", [](nb::handle executor, const nb::tuple& gradients) {
     Call(TnExecutorBackward, executor_class.Unwrap(executor), array_class.UnwrapAll(gradients, true).data(),
          gradients.size());
-    SetReadFailed(false);
   });
   module.def("executor_split", [](nb::handle executor, nb::handle devices, const std::vector<double>& shares,
                                   nb::handle names, const std::vector<int64_t>& axes) {

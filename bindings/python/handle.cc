@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "bindings/python/tape_mirror.h"
+
 namespace tn::python {
 namespace {
 
@@ -16,10 +18,18 @@ HandleObject& AsHandle(PyObject* object) { return *reinterpret_cast<HandleObject
 
 void Deallocate(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
+  PyObject_GC_UnTrack(self);
   // A scope may have freed the handle already, which is harmless.
   if (AsHandle(self).handle != 0) AsHandle(self).free(AsHandle(self).handle);
   type->tp_free(self);
   Py_DECREF(type);
+}
+
+int Traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  PyObject* entry = MirroredEntryOf(AsHandle(self).handle);
+  Py_VISIT(entry);
+  return 0;
 }
 
 PyObject* RefuseConstruction(PyTypeObject* type, PyObject* /*arguments*/, PyObject* /*keywords*/) {
@@ -32,10 +42,12 @@ PyObject* GetHandle(PyObject* self, void* /*closure*/) { return PyLong_FromLongL
 nb::object MakeBaseType() {
   static PyGetSetDef properties[] = {{"handle", GetHandle, nullptr, "The handle, for use with the C interface."}, {}};
   PyType_Slot slots[] = {{Py_tp_dealloc, reinterpret_cast<void*>(Deallocate)},
+                         {Py_tp_traverse, reinterpret_cast<void*>(Traverse)},
                          {Py_tp_new, reinterpret_cast<void*>(RefuseConstruction)},
                          {Py_tp_getset, properties},
                          {}};
-  PyType_Spec spec{"tenure._native.Handle", sizeof(HandleObject), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+  PyType_Spec spec{"tenure._native.Handle", sizeof(HandleObject), 0,
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
   return Own(PyType_FromSpec(&spec));
 }
 

@@ -1,4 +1,4 @@
-// The native base of Python objects that own a handle. It holds no references, so it can be in no cycle.
+// The native base of Python objects that own a handle. It is in a cycle only as tape_mirror.h describes.
 #pragma once
 
 #include <span>

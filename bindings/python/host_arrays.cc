@@ -30,7 +30,7 @@ nb::object ToHost(TnNDArrayHandle array, const TnNDArrayInfo& info) {
   PyObject* dtype = Py_NewRef(host_types.at(info.dtype));  // The call takes the reference.
   nb::object host = Own(create(numpy_functions[kArrayTypeSlot], dtype, static_cast<int>(info.rank), info.shape, nullptr,
                                nullptr, 0, nullptr));
-  CallRead(TnNDArrayCopyToHost, array, reinterpret_cast<HostArray*>(host.ptr())->data, info.bytes);
+  Call(TnNDArrayCopyToHost, array, reinterpret_cast<HostArray*>(host.ptr())->data, info.bytes);
   return host;
 }
 

@@ -61,7 +61,7 @@ void BindRuntime(nb::module_& module) {
     Call(TnDeviceGetMemory, &device, &free, &total);
     return nb::make_tuple(free, total);
   });
-  module.def("wait_all", [] { CallRead(TnWaitAll); });
+  module.def("wait_all", [] { Call(TnWaitAll); });
   module.def("seed", [](int64_t seed) { CallQuick(TnRandomSeed, seed); });
   module.def("memory_stats", MemoryStats);
   module.def("reset_peak", [] { Call(TnMemoryResetPeak); });

@@ -50,8 +50,7 @@ Call::Call(const TnCallContext* context) {
 void Call::RequireUntraced(const char* action) const {
   if (trace_ != 0)
     Fail(ErrorCode::kInvalidState,
-         {"cannot ", action,
-          " while tracing, as for hybridize: it would happen once, and not each time that the graph runs"});
+         {"cannot ", action, " while tracing: it would happen once, and not each time that the graph runs"});
 }
 
 void Call::Publish(Variables variables, std::span<TnNDArrayHandle> out) const {

@@ -61,6 +61,8 @@ class CallbackOp final : public CustomOp {
     owner_.Adopt(op.destroy, op.user);
   }
 
+  const TnCustomOperator& description() const { return op_; }
+
   void ReadDescription() {
     name = RequiredText(op_.name, "op->name");
     input_names = NamesArgument(op_.input_names, op_.input_count, "op->input_names");
@@ -177,6 +179,14 @@ class CallbackFactory final : public CustomFactory {
 };
 
 }  // namespace
+
+std::optional<ForeignPointers> PointersKeptBy(const Record& record, void (*destroy)(void*)) {
+  const auto* call = dynamic_cast<const CustomCallRecord*>(&record);
+  const auto* op = call != nullptr ? dynamic_cast<const CallbackOp*>(call->op.get()) : nullptr;
+  if (op == nullptr || op->description().destroy != destroy) return std::nullopt;
+  return ForeignPointers{call->op.use_count() == 1 ? op->description().user : nullptr,
+                         call->state.use_count() == 1 ? PointerOf(call->state) : nullptr};
+}
 
 void InvokeCustomByHandles(const Call& call, const std::shared_ptr<const CustomOp>& op, const TextAttrs& text,
                            std::span<const TnNDArrayHandle> inputs, std::span<TnNDArrayHandle> outputs) {

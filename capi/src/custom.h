@@ -8,4 +8,12 @@ namespace tn {
 void InvokeCustomByHandles(const Call& call, const std::shared_ptr<const CustomOp>& op, const TextAttrs& text,
                            std::span<const TnNDArrayHandle> inputs, std::span<TnNDArrayHandle> outputs);
 
+struct ForeignPointers {
+  void* user = nullptr;
+  void* state = nullptr;
+};
+
+// If the record is a call of an operator with this `destroy`: the pointers of which it is the only owner.
+std::optional<ForeignPointers> PointersKeptBy(const Record& record, void (*destroy)(void*));
+
 }  // namespace tn

@@ -104,6 +104,16 @@ TnStatus TnSnapshotSubtract(const TnCallContext* call, TnSnapshotHandle later, T
   });
 }
 
+TnStatus TnSnapshotFindLeaks(const TnCallContext* call, TnSnapshotHandle later, TnSnapshotHandle earlier,
+                             TnSnapshotHandle* out) {
+  Clear(out);
+  return Guard(call, [&](const Call& c) {
+    Required(out, "out");
+    *out = c.Publish(std::make_shared<MemorySnapshot>(
+        Resolve<MemorySnapshot>(later)->LeakedSince(*Resolve<MemorySnapshot>(earlier))));
+  });
+}
+
 TnStatus TnSnapshotGetTotals(const TnCallContext* call, TnSnapshotHandle snapshot, int64_t* handles, int64_t* bytes) {
   return Guard(call, [&](const Call&) {
     const auto resolved = Resolve<MemorySnapshot>(snapshot);

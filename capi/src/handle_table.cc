@@ -44,7 +44,7 @@ HandleTable::Index HandleTable::IndexOf(TnHandle handle, HandleKind kind) const 
   if (!issued) Fail(ErrorCode::kInvalidHandle, {"expected ", wanted, ", but ", handle, " is not a handle"});
   const char* given = NounOf(handle);
   if (kind == HandleKind::kNDArray && IsOfKind(handle, HandleKind::kTracedArray)) {
-    Fail(ErrorCode::kInvalidState, {"this array was made while tracing, as for hybridize, so it has no value"});
+    Fail(ErrorCode::kInvalidState, {"this array was made while tracing, so it has no value"});
   }
   if (kind != HandleKind::kAny && KindOf(handle) != static_cast<int64_t>(kind)) {
     Fail(ErrorCode::kInvalidHandle, {"expected ", wanted, ", but the handle is that of ", given});

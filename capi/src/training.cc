@@ -4,6 +4,7 @@
 #include "core/autograd/invoke.h"
 #include "core/io/input.h"
 #include "core/io/optimizer_state.h"
+#include "core/optimizer/freshness.h"
 #include "core/optimizer/optimizer.h"
 
 using namespace tn;
@@ -31,6 +32,23 @@ class BackwardArguments {
 
 NDArray AttachedGradient(const Variable& variable) {
   return variable.edge.node ? variable.edge.node->gradient : NDArray();
+}
+
+// Null `gradients` means the attached ones, of which a weight may have none.
+SmallVector<WeightAndGradient, 16> StepArgument(const TnNDArrayHandle* weights, const TnNDArrayHandle* gradients,
+                                                int64_t count) {
+  SmallVector<WeightAndGradient, 16> pairs;
+  for (const TnNDArrayHandle handle : Items(weights, count, "weights")) {
+    const auto weight = Resolve<Variable>(handle);
+    pairs.emplace_back(weight->data, gradients != nullptr ? Resolve<Variable>(gradients[pairs.size()])->data
+                                                          : AttachedGradient(*weight));
+  }
+  return pairs;
+}
+
+void RequireGradients(StepArrays pairs) {
+  for (size_t index = 0; index < pairs.size(); ++index)
+    TN_REQUIRE(pairs[index].gradient, "weight ", index, " has no gradient attached, and argument 'gradients' is null");
 }
 
 }  // namespace
@@ -73,6 +91,22 @@ TnStatus TnComputeGradients(const TnCallContext* call, const TnNDArrayHandle* he
   });
 }
 
+TnStatus TnGradientsCheck(const TnCallContext* call, const TnNDArrayHandle* weights, const TnNDArrayHandle* gradients,
+                          int64_t count, int32_t* is_new) {
+  return Guard(call, [&](const Call& c) {
+    c.RequireUntraced("update weights");
+    const auto pairs = StepArgument(weights, gradients, count);
+    if (is_new != nullptr) return FindNewGradients(pairs, Items(is_new, count, "is_new"));
+    RequireGradients(pairs);
+    RequireUnusedGradients(pairs);
+  });
+}
+
+TnStatus TnGradientsMarkUsed(const TnCallContext* call, const TnNDArrayHandle* weights,
+                             const TnNDArrayHandle* gradients, int64_t count) {
+  return Guard(call, [&](const Call&) { MarkGradientsUsed(StepArgument(weights, gradients, count)); });
+}
+
 TnStatus TnOptimizerCreate(const TnCallContext* call, const char* name, const TnOption* options, int64_t option_count,
                            TnOptimizerHandle* out) {
   Clear(out);
@@ -92,13 +126,13 @@ TnStatus TnOptimizerUpdate(const TnCallContext* call, TnOptimizerHandle optimize
                            const double* rate_multipliers, const double* decay_multipliers) {
   return Guard(call, [&](const Call& c) {
     c.RequireUntraced("update weights");
+    auto pairs = StepArgument(weights, gradients, count);
+    RequireGradients(pairs);
     std::vector<ParameterUpdate> updates;
-    for (const TnNDArrayHandle handle : Items(weights, count, "weights")) {
+    updates.reserve(pairs.size());
+    for (auto& [weight, gradient] : pairs) {
       const int64_t index = std::ssize(updates);
-      const auto weight = Resolve<Variable>(handle);
-      NDArray gradient = gradients != nullptr ? Resolve<Variable>(gradients[index])->data : AttachedGradient(*weight);
-      TN_REQUIRE(gradient, "weight ", index, " has no gradient attached, and argument 'gradients' is null");
-      updates.push_back({keys != nullptr ? keys[index] : index, weight->data, std::move(gradient),
+      updates.push_back({keys != nullptr ? keys[index] : index, std::move(weight), std::move(gradient),
                          rate_multipliers != nullptr ? rate_multipliers[index] : 1,
                          decay_multipliers != nullptr ? decay_multipliers[index] : 1});
     }

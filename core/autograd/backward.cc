@@ -4,22 +4,39 @@
 #include <vector>
 
 #include "core/autograd/invoke.h"
-#include "core/ndarray/storage.h"
+#include "core/autograd/leaf_writer.h"
+#include "core/autograd/op_record.h"
+#include "core/engine/engine.h"
+#include "core/ndarray/array_task.h"
 
 namespace tn {
 namespace {
 
-// Lets two threads differentiate, and free, graphs that share nodes.
-ForkSafeMutex& RecordsMutex() {
-  static ForkSafeMutex& mutex = *new ForkSafeMutex;
-  return mutex;
-}
+// Hands the heads' failure on to the gradients that a pass starts from, so that the whole pass fails with them.
+class SeedTask final : public Task {
+ public:
+  explicit SeedTask(int64_t submitter) : Task("starting a backward pass", submitter) {}
+
+  void Add(const NDArray& head, const NDArray& seed) {
+    DeclareArray(*this, heads_.emplace_back(head), Use::kRead);
+    Declare(seeds_.emplace_back(seed).storage().var, Use::kUpdate, seed.storage().bytes());
+  }
+
+ private:
+  void Run() override {}
+  void Abandon() noexcept override { std::for_each(seeds_.begin(), seeds_.end(), Poison); }
+
+  SmallVector<NDArray, 1> heads_;
+  SmallVector<NDArray, 1> seeds_;
+};
 
 struct Visit {
   std::shared_ptr<Node> node;
   std::shared_ptr<const Record> record;  // Null for a leaf.
   Variables gradients;                   // The sum so far for each output; empty is zero.
   int readers = 0;                       // The heads and the inputs of records that it is.
+  std::vector<PendingParts> parts;       // For each output, once any has some: what is yet to be added to that sum.
+  bool gathers_parts = false;
   bool is_target = false;
   bool leads_to_target = false;
   bool is_reached = false;  // A head was computed from it. A compiled graph has inputs that only some outputs read.
@@ -44,8 +61,14 @@ class BackwardPass {
       }
       if (!request.retain_graph) FreeGraph();
     }
-    for (int index = 0; index < request.heads.size(); ++index)
-      Seed(*request.heads[index], request.head_gradients[index]);
+    Seed(request);
+  }
+
+  template <class Callback>
+  void ForEachTarget(const Callback& callback) const {
+    for (const Visit* visit : order_) {
+      if (visit->is_target) callback(*visit->node);
+    }
   }
 
   // Calls `finished` for each target once its gradients are complete.
@@ -54,6 +77,7 @@ class BackwardPass {
     std::vector<Visit*> postponed;
     for (auto step = order_.rbegin(); step != order_.rend(); ++step) {
       Visit& visit = **step;
+      if (!visit.parts.empty()) SettleParts(visit);
       if (visit.leads_to_target && visit.is_reached) Propagate(visit);
       visit.record.reset();  // Saved arrays go as soon as they have been used.
       if (!visit.is_target || !visit.is_reached) {
@@ -94,7 +118,8 @@ class BackwardPass {
       ++entry->second.readers;
       if (!is_new) return;
       if (node->freed) {
-        Fail(ErrorCode::kInvalidState, {"an earlier backward pass freed this graph; give that pass retain_graph"});
+        Fail(ErrorCode::kInvalidState,
+             {"an earlier backward pass freed this graph; ask that pass to retain the graph"});
       }
       Visit& visit = entry->second;
       visit.node = node;
@@ -121,8 +146,10 @@ class BackwardPass {
     }
     for (Visit* visit : order_) {
       if (targets.empty()) visit->is_target = visit->node->is_leaf();
+      visit->gathers_parts = visit->readers >= kReadersWorthGathering;
       if (!visit->record) continue;
       const auto& inputs = visit->record->inputs;
+      visit->gathers_parts = visit->gathers_parts || HandsPartsOn(*visit);
       visit->leads_to_target = std::any_of(inputs.begin(), inputs.end(), [this](const Edge& e) { return IsWanted(e); });
     }
   }
@@ -147,12 +174,56 @@ class BackwardPass {
     }
   }
 
-  void Seed(const Variable& head, const Variable* gradient) {
-    visits_.at(head.edge.node.get()).is_reached = true;
-    if (gradient == nullptr) return Accumulate(head.edge, {Filled(modes_, head.data.spec(), head.data.device(), 1)});
-    // This pass may overwrite an attached gradient, so it works from a copy of one.
-    Accumulate(head.edge,
-               gradient->data.storage().is_gradient() ? InvokeExactly(modes_, "_copy", {gradient}) : *gradient);
+  void Seed(const BackwardRequest& request) {
+    SeedTask task(modes_.submitter);
+    Variables seeds;
+    for (const Variable* head : request.heads) {
+      const Variable* given = request.head_gradients[seeds.size()];
+      // A copy, because the given array must not take on a failure, and may be a gradient that this pass overwrites.
+      seeds.push_back(given != nullptr ? InvokeExactly(modes_, "_copy", {given})
+                                       : Variable{Filled(modes_, head->data.spec(), head->data.device(), 1)});
+      task.Add(head->data, seeds.back().data);
+    }
+    Engine::Get().Submit(task);
+    for (int index = 0; index < seeds.size(); ++index) {
+      const Edge& edge = request.heads[index]->edge;
+      visits_.at(edge.node.get()).is_reached = true;
+      Accumulate(edge, std::move(seeds[index]));
+    }
+  }
+
+  // The operator's record, if its first input gathers the gradients of its parts.
+  const OpRecord* AsReaderOfParts(const Visit& visit) const {
+    const OpRecord* record = visit.record ? visit.record->AsOpRecord() : nullptr;
+    if (record == nullptr || !(record->SelectsPart() || record->IsReshape())) return nullptr;
+    const Edge& source = record->inputs[0];
+    return IsWanted(source) && visits_.at(source.node.get()).gathers_parts ? record : nullptr;
+  }
+
+  bool HandsPartsOn(const Visit& visit) const {
+    const OpRecord* record = visit.is_target ? nullptr : AsReaderOfParts(visit);
+    return record != nullptr && record->IsReshape();
+  }
+
+  void AddPart(const OpRecord& reader, PendingPart part) {
+    const Edge& edge = reader.inputs[0];
+    Visit& visit = visits_.at(edge.node.get());
+    visit.parts.resize(visit.gradients.size());
+    PendingParts& parts = visit.parts[edge.output];
+    parts.Add(std::move(part), reader.source_shape());
+    if (parts.IsFull()) Accumulate(edge, parts.TakeSum(modes_));
+  }
+
+  // For a node whose readers have all been differentiated.
+  void SettleParts(Visit& visit) {
+    std::vector<PendingParts> parts = std::exchange(visit.parts, {});
+    if (HandsPartsOn(visit)) {
+      for (PendingPart& part : parts[0].Take()) AddPart(*visit.record->AsOpRecord(), std::move(part));
+      return;
+    }
+    for (int output = 0; output < std::ssize(parts); ++output) {
+      if (!parts[output].empty()) Accumulate({visit.node, output}, parts[output].TakeSum(modes_));
+    }
   }
 
   void Accumulate(const Edge& edge, Variable gradient) {
@@ -187,7 +258,13 @@ class BackwardPass {
       wanted.push_back(IsWanted(edge));
       places.push_back(wanted.back() && !reads_one ? FinalPlaceOf(*edge.node) : nullptr);
     }
-    Variables gradients = record.Differentiate(modes_, visit.node, visit.gradients, wanted, places);
+    Variables gradients;
+    const OpRecord* reader = reads_one || !visit.gradients[0].data ? nullptr : AsReaderOfParts(visit);
+    if (reader != nullptr && reader->SelectsPart()) {
+      AddPart(*reader, reader->PartFor(visit.gradients[0]));
+    } else {
+      gradients = record.Differentiate(modes_, visit.node, visit.gradients, wanted, places);
+    }
     for (int index = 0; index < wanted.size(); ++index) {
       if (!wanted[index]) continue;
       visits_.at(record.inputs[index].node.get()).is_reached = true;
@@ -203,28 +280,19 @@ class BackwardPass {
   bool reads_a_gradient_ = false;  // Then no leaf may be written until the end.
 };
 
-void StoreInLeaf(const Modes& modes, Node& leaf, Variable gradient) {
-  const Variable target{leaf.gradient};
-  if (leaf.request == GradientRequest::kAdd) {
-    if (gradient.data) InvokeExactly(modes, "broadcast_add", {&target, &gradient}, {}, {&target});
-  } else if (!gradient.data) {
-    InvokeExactly(modes, "_full", {}, {{"shape", target.data.shape()}, {"dtype", target.data.dtype()}, {"value", 0}},
-                  {&target});
-  } else if (gradient.data.IsSoleOwner()) {
-    MoveContents(std::move(gradient.data), target.data, modes.submitter);
-  } else if (!gradient.data.SharesStorageWith(target.data) || !target.data.IsWholeStorage()) {
-    InvokeExactly(modes, "_copy", {&gradient}, {}, {&target});
-  }
-  ++leaf.gradient_writes;
-}
-
 }  // namespace
 
 void Backward(const Modes& modes, const BackwardRequest& request) {
   const Modes paused{.training = modes.training, .submitter = modes.submitter};
-  BackwardPass(paused, request, {}).Run([&](Visit& leaf) {
-    StoreInLeaf(paused, *leaf.node, std::move(leaf.gradients[0]));
-  });
+  LeafWriter writer(paused);
+  BackwardPass pass(paused, request, {});
+  try {
+    pass.Run([&](Visit& leaf) { writer.Store(*leaf.node, std::move(leaf.gradients[0])); });
+    writer.Finish();
+  } catch (...) {
+    pass.ForEachTarget(LeafWriter::Abandon);
+    throw;
+  }
 }
 
 Variables Gradients(Modes modes, const BackwardRequest& request, const VariableList& variables) {

@@ -13,6 +13,7 @@ struct BackwardRequest {
 
 // Writes or adds to the gradient of every leaf that the heads depend on.
 // A freed graph, or a change to a value that a gradient reads, throws before anything is written.
+// If a head has failed, so does the whole pass, and no step will take what its gradients hold.
 void Backward(const Modes& modes, const BackwardRequest& request);
 
 // Returns the gradients of `variables` as new arrays and touches no leaf. They are recorded if the modes say so.

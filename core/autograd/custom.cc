@@ -5,24 +5,28 @@
 namespace tn {
 namespace {
 
-class CustomRecord final : public Record {
+constinit std::atomic<int64_t> live_records = 0;
+
+class CustomRecord final : public CustomCallRecord {
  public:
-  CustomRecord(const Modes& modes, std::shared_ptr<const CustomOp> op, CustomState state, const NDArrays& input_arrays,
-               const NDArrays& output_arrays)
-      : op_(std::move(op)), state_(std::move(state)), training_(modes.training), device_(input_arrays[0].device()) {
+  CustomRecord(const Modes& modes, std::shared_ptr<const CustomOp> called, CustomState left,
+               const NDArrays& input_arrays, const NDArrays& output_arrays)
+      : CustomCallRecord(std::move(called), std::move(left)),
+        training_(modes.training),
+        device_(input_arrays[0].device()) {
     for (const NDArray& array : input_arrays) input_specs_.push_back(array.spec());
     for (const NDArray& array : output_arrays) output_specs_.push_back(array.spec());
-    if (!op_->reads_arrays) return;
+    if (!op->reads_arrays) return;
     arrays_.inputs = input_arrays;
     arrays_.outputs = output_arrays;
-    for (int index = 0; index < input_arrays.size() && !op_->IsAuxiliary(index); ++index) Save(input_arrays[index]);
+    for (int index = 0; index < input_arrays.size() && !op->IsAuxiliary(index); ++index) Save(input_arrays[index]);
     for (const NDArray& array : output_arrays) Save(array);
   }
 
   Variables Differentiate(const Modes& modes, const std::shared_ptr<Node>& /*self*/,
                           std::span<const Variable> out_grads, std::span<bool> wanted,
                           const ArrayList& /*places*/) const override {
-    if (modes.recording) Fail(ErrorCode::kNotSupported, {op_->name, ": a custom operator has no second derivative"});
+    if (modes.recording) Fail(ErrorCode::kNotSupported, {op->name, ": a custom operator has no second derivative"});
     CustomOp::Gradient call = arrays_;
     call.wanted = wanted;
     for (int index = 0; index < output_specs_.size(); ++index) {
@@ -36,20 +40,18 @@ class CustomRecord final : public Record {
       }
     }
     Variables gradients;
-    for (NDArray& gradient : op_->Backward({.training = training_, .submitter = modes.submitter}, call, state_)) {
+    for (NDArray& gradient : op->Backward({.training = training_, .submitter = modes.submitter}, call, state)) {
       const int index = gradients.size();
-      TN_REQUIRE(!gradient || !wanted[index] || gradient.spec() == input_specs_[index], op_->name, ": the gradient of ",
-                 op_->input_names[index], " is ", gradient.spec(), ", but that input is ", input_specs_[index]);
+      TN_REQUIRE(!gradient || !wanted[index] || gradient.spec() == input_specs_[index], op->name, ": the gradient of ",
+                 op->input_names[index], " is ", gradient.spec(), ", but that input is ", input_specs_[index]);
       gradients.emplace_back(std::move(gradient));
     }
     return gradients;
   }
 
-  const char* name() const override { return op_->name.c_str(); }
+  const char* name() const override { return op->name.c_str(); }
 
  private:
-  std::shared_ptr<const CustomOp> op_;
-  CustomState state_;
   bool training_;
   DeviceId device_;
   Specs input_specs_;
@@ -58,6 +60,15 @@ class CustomRecord final : public Record {
 };
 
 }  // namespace
+
+CustomCallRecord::CustomCallRecord(std::shared_ptr<const CustomOp> called, CustomState left)
+    : op(std::move(called)), state(std::move(left)) {
+  ++live_records;
+}
+
+CustomCallRecord::~CustomCallRecord() { --live_records; }
+
+int64_t CustomCallRecord::LiveCount() { return live_records.load(); }
 
 void CustomOp::CheckInputCount(int64_t given) const {
   if (given == std::ssize(input_names)) return;

@@ -45,6 +45,21 @@ class CustomOp {
   CustomOp() = default;
 };
 
+// A call on the tape.
+class CustomCallRecord : public Record {
+ public:
+  // How many there are in the process.
+  static int64_t LiveCount();
+
+  ~CustomCallRecord() override;
+
+  const std::shared_ptr<const CustomOp> op;
+  const CustomState state;
+
+ protected:
+  CustomCallRecord(std::shared_ptr<const CustomOp> called, CustomState left);
+};
+
 // Runs the operator, and records it if the modes say so. The results are new arrays on the storage of its own.
 Variables InvokeCustom(const Modes& modes, const std::shared_ptr<const CustomOp>& op, const VariableList& inputs,
                        CustomState& state);

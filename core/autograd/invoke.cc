@@ -9,6 +9,13 @@ namespace {
 
 constexpr int kInputsShown = 6;
 
+// Users reach these operators through classes, and have never seen their names.
+std::string_view NameForUsers(const Op& op) {
+  const std::string_view name = op.name;
+  if (name == "_init_xavier") return "Xavier initialization";
+  return op.kernel == Kernel::kUpdate && name.starts_with("_multi_") ? "the optimizer's update" : name;
+}
+
 SpecList SpecsOf(const VariableList& variables) {
   SpecList specs;
   for (const Variable* variable : variables) specs.push_back(&variable->data.spec());
@@ -105,7 +112,7 @@ Variables Invoke(const Modes& modes, const Op& op, Attrs attrs, const VariableLi
     const auto is_view = [](const Variable* target) { return target->is_view; };
     if (modes.recording && AnyLive(inputs) && std::any_of(into.begin(), into.end(), is_view)) {
       Fail(ErrorCode::kInvalidState, {"a recorded value written into a view would lose its gradient; assign to the "
-                                      "whole array with one index, as in x[i, j] = y"});
+                                      "whole array with one index"});
     }
     Variables outputs = Run(modes, op, std::move(attrs), inputs, into);
     outputs.truncate(visible);
@@ -121,7 +128,7 @@ Variables Invoke(const Modes& modes, const Op& op, Attrs attrs, const VariableLi
     }
     return outputs;
   } catch (const Error& error) {
-    RethrowFor(op.name, SpecsOf(inputs), error);
+    RethrowFor(NameForUsers(op), SpecsOf(inputs), error);
   }
 }
 

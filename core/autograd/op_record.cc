@@ -24,6 +24,18 @@ void OpRecord::AddOutputs(const Variables& variables) {
   }
 }
 
+bool OpRecord::SelectsPart() const {
+  return !output_slots_.empty() && tn::SelectsPart(op_, source_shape(), output_slots_[0].spec.shape);
+}
+
+bool OpRecord::IsReshape() const { return tn::IsReshape(op_, attrs_, source_shape()); }
+
+PendingPart OpRecord::PartFor(const Variable& out_grad) const {
+  return {{&op_, attrs_, source_shape()},
+          out_grad,
+          input_slots_.size() > 1 ? saved[input_slots_[1].saved_at].array : NDArray()};
+}
+
 Variables OpRecord::Differentiate(const Modes& modes, const std::shared_ptr<Node>& self,
                                   std::span<const Variable> out_grads, std::span<bool> wanted,
                                   const ArrayList& /*places*/) const {

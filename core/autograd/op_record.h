@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/autograd/pending_parts.h"
 #include "core/autograd/tape.h"
 
 namespace tn {
@@ -13,6 +14,14 @@ class OpRecord final : public Record {
   Variables Differentiate(const Modes& modes, const std::shared_ptr<Node>& self, std::span<const Variable> out_grads,
                           std::span<bool> wanted, const ArrayList& places) const override;
   const char* name() const override { return op_.name; }
+  const OpRecord* AsOpRecord() const override { return this; }
+
+  const Shape& source_shape() const { return input_slots_[0].spec.shape; }
+  // As in gradient_parts.h.
+  bool SelectsPart() const;
+  bool IsReshape() const;
+  // In place of Differentiate, for an operator that selects a part.
+  PendingPart PartFor(const Variable& out_grad) const;
 
  private:
   struct Slot {

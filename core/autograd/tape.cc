@@ -20,6 +20,11 @@ int Record::Save(const NDArray& array) {
   return saved.size() - 1;
 }
 
+ForkSafeMutex& RecordsMutex() {
+  static ForkSafeMutex& mutex = *new ForkSafeMutex;
+  return mutex;
+}
+
 Variable AsLeaf(const NDArray& data, GradientRequest request, NDArray gradient) {
   if (request == GradientRequest::kNull) return {data};
   TN_REQUIRE(gradient.spec() == data.spec(), "the gradient of an array of ", data.spec(), " cannot be ",
@@ -29,6 +34,7 @@ Variable AsLeaf(const NDArray& data, GradientRequest request, NDArray gradient) 
   node->gradient = std::move(gradient);
   node->gradient_claim = node->gradient.ClaimFor(Holder::kObject);
   ++node->gradient.storage().attachments;
+  node->gradient.storage().var.is_gradient = true;
   return {data, {std::move(node)}};
 }
 

@@ -6,9 +6,11 @@
 #include <span>
 
 #include "core/ops/execute.h"
+#include "kernels/common/threads.h"
 
 namespace tn {
 
+class OpRecord;
 struct Node;
 
 // Where an array's gradient goes: one output of a node.
@@ -54,6 +56,7 @@ class Record {
                                   std::span<const Variable> out_grads, std::span<bool> wanted,
                                   const ArrayList& places) const = 0;
   virtual const char* name() const = 0;
+  virtual const OpRecord* AsOpRecord() const { return nullptr; }
 
   SmallVector<Edge, 3> inputs;
   int output_count = 0;
@@ -74,7 +77,7 @@ enum class GradientRequest : uint8_t { kNull = 0, kWrite = 1, kAdd = 2 };
 struct Node {
   bool is_leaf() const { return request != GradientRequest::kNull; }
 
-  std::shared_ptr<const Record> record;  // Guarded by the backward pass's lock.
+  std::shared_ptr<const Record> record;  // Guarded by RecordsMutex.
   std::atomic<bool> freed = false;
 
   GradientRequest request = GradientRequest::kNull;
@@ -82,6 +85,9 @@ struct Node {
   Claim gradient_claim;
   std::atomic<int64_t> gradient_writes = 0;
 };
+
+// Lets two threads differentiate, and free, graphs that share nodes.
+ForkSafeMutex& RecordsMutex();
 
 // The same array as a new leaf. kNull gives a constant.
 Variable AsLeaf(const NDArray& data, GradientRequest request, NDArray gradient);

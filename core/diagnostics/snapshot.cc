@@ -10,6 +10,26 @@ namespace {
 
 constexpr size_t kSitesShown = 20;
 
+// Drops from `items` one for each of `others` that has the same key, and from `others` those that found such a match.
+template <class KeyOf>
+void CancelPairs(std::vector<MemoryItem>& items, std::vector<MemoryItem>& others, const KeyOf& key_of) {
+  std::map<decltype(key_of(items[0])), int64_t> unmatched;
+  for (const MemoryItem& other : others) ++unmatched[key_of(other)];
+  std::erase_if(items, [&](const MemoryItem& item) { return unmatched[key_of(item)]-- > 0; });
+  std::erase_if(others, [&](const MemoryItem& other) { return unmatched[key_of(other)]-- <= 0; });
+}
+
+// Handles and storage apart, since the bytes of a storage pass from handle to handle, or to the tape.
+std::vector<MemoryItem> HandlesAndStorage(const std::vector<MemoryItem>& items) {
+  std::vector<MemoryItem> parts;
+  for (const MemoryItem& item : items) {
+    const bool is_handle = item.holder == Holder::kHandle;
+    if (is_handle) parts.emplace_back(item).bytes = 0;
+    if (item.bytes > 0) parts.emplace_back(item).count = is_handle ? 0 : 1;
+  }
+  return parts;
+}
+
 }  // namespace
 
 MemorySnapshot MemorySnapshot::BySite() const {
@@ -46,6 +66,20 @@ MemorySnapshot MemorySnapshot::Minus(const MemorySnapshot& earlier) const {
   MemorySnapshot difference = both.BySite();
   std::erase_if(difference.items, [](const MemoryItem& item) { return item.count == 0 && item.bytes == 0; });
   return difference;
+}
+
+MemorySnapshot MemorySnapshot::LeakedSince(const MemorySnapshot& earlier) const {
+  MemorySnapshot leaks{HandlesAndStorage(items)};
+  std::vector<MemoryItem> before = HandlesAndStorage(earlier.items);
+  const auto size_of = [](const MemoryItem& item) {
+    return std::pair(item.bytes, item.bytes == 0 ? item.description : "");
+  };
+  // What has not changed goes first, so that the sites which are left are the right ones.
+  CancelPairs(leaks.items, before, [&](const MemoryItem& item) {
+    return std::tuple(item.site, item.operation, item.holder, size_of(item));
+  });
+  CancelPairs(leaks.items, before, size_of);
+  return leaks.BySite();
 }
 
 int64_t MemorySnapshot::handles() const {

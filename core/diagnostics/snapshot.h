@@ -28,6 +28,8 @@ struct MemorySnapshot {
   MemorySnapshot BySite() const;
   // By site, and only where something has changed.
   MemorySnapshot Minus(const MemorySnapshot& earlier) const;
+  // The items that `earlier` lacks, unless one of the same kind and size has gone in their place. Both must be whole.
+  MemorySnapshot LeakedSince(const MemorySnapshot& earlier) const;
 
   int64_t handles() const;
   int64_t bytes() const;

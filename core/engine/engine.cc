@@ -28,6 +28,34 @@ void Start(const Access& access) {
 
 bool IsPending(const std::shared_ptr<Failure>& failure) { return failure && failure->raised_after == INT64_MAX; }
 
+// What a task's results inherit from inputs whose failures have been raised already.
+struct Flaws {
+  void Add(const Var& var) {
+    if (var.is_undefined || (!is_undefined && var.outdated_at > outdated_at)) cause = var.failure;
+    is_undefined = is_undefined || var.is_undefined;
+    outdated_at = std::max(outdated_at, var.outdated_at);
+  }
+
+  std::shared_ptr<Failure> cause;
+  bool is_undefined = false;
+  int64_t outdated_at = 0;
+};
+
+void NoteSkippedWrite(const Access& access, const std::shared_ptr<Failure>& failure, int64_t sequence) {
+  Var& var = *access.var;
+  if (access.use != Use::kAdd || !IsPending(var.failure)) var.failure = failure;
+  if (var.is_gradient.load(std::memory_order_relaxed)) var.outdated_at = var.missed_at = sequence;
+}
+
+void NoteWrite(const Access& access, const Flaws& flaws, int64_t sequence) {
+  if (access.use == Use::kAdd) return;
+  Var& var = *access.var;
+  var.failure = flaws.cause;
+  var.is_undefined = flaws.is_undefined;
+  var.outdated_at = flaws.outdated_at;
+  if (flaws.is_undefined) var.missed_at = sequence;
+}
+
 }  // namespace
 
 Engine& Engine::Get() {
@@ -133,11 +161,15 @@ std::shared_ptr<Failure> Engine::RecordFailure(const Task& task) noexcept {
 // Returns the failure that the task's results now carry, if any.
 std::shared_ptr<Failure> Engine::Execute(Task& task) noexcept {
   std::shared_ptr<Failure> failure;
+  Flaws flaws;
   for (const Access& access : task.accesses_) {
     const std::shared_ptr<Failure>& carried = access.var->failure;
+    if (!carried || !access.reads()) continue;
     // One that has not been raised yet takes precedence, so that it is not lost.
-    if (access.reads() && carried && task.sequence_ <= carried->raised_after && !IsPending(failure)) failure = carried;
+    if (task.sequence_ <= carried->raised_after && !IsPending(failure)) failure = carried;
+    flaws.Add(*access.var);
   }
+  if (!failure && flaws.is_undefined && task.needs_defined_inputs_) failure = flaws.cause;
   try {
     if (!failure) task.Run();
   } catch (...) {
@@ -145,7 +177,12 @@ std::shared_ptr<Failure> Engine::Execute(Task& task) noexcept {
   }
   if (failure) task.Abandon();
   for (const Access& access : task.accesses_) {
-    if (access.writes()) access.var->failure = failure;
+    if (!access.writes()) continue;
+    if (failure) {
+      NoteSkippedWrite(access, failure, task.sequence_);
+    } else {
+      NoteWrite(access, flaws, task.sequence_);
+    }
   }
   return failure;
 }
@@ -300,6 +337,11 @@ void Engine::AfterForkInChild() {
   waiting_callers_ = 0;
   workers_.clear();
   AfterForkInParent();
+}
+
+int64_t Engine::last_sequence() {
+  const Lock lock(mutex_);
+  return last_sequence_;
 }
 
 QueueSize Engine::queued() {

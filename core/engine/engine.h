@@ -39,6 +39,9 @@ class Engine {
   // Waits for the task's turn and runs it here. Throws its error, or the failure of an input, which counts as raised.
   void RunAndRaise(Task& task);
 
+  // The sequence number of the last task that was submitted.
+  int64_t last_sequence();
+
   // Waits for all tasks submitted so far.
   void Drain();
   // Drains, then raises the first of this submitter's failures that nobody has seen.

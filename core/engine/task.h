@@ -29,18 +29,29 @@ struct Var {
   bool has_writer = false;
   Access* first_waiting = nullptr;
   Access* last_waiting = nullptr;
-  // Unlike the rest, this is guarded not by the engine's lock but by the turns themselves.
+  // An old value in a gradient would pass for this batch's, so a write to one that is skipped makes it outdated.
+  std::atomic<bool> is_gradient = false;
+
+  // What follows is guarded not by the engine's lock but by the turns themselves.
+  // Once it has been raised, it is kept only to name the cause of an undefined or outdated value.
   std::shared_ptr<Failure> failure;
+  // The value was never computed, or was computed from one that was not.
+  bool is_undefined = false;
+  // If the value is an outdated gradient or was computed from one: the sequence number of the write that was skipped.
+  int64_t outdated_at = 0;
+  // The sequence number of the last write to a gradient that was skipped or undefined. No later write clears it.
+  int64_t missed_at = 0;
 };
 
 enum class Use : uint8_t {
   kRead = 1,
   kReplace = 2,  // Overwrites all of it, and with it any failure.
   kUpdate = kRead | kReplace,
+  kAdd = 4,  // Adds a term to a sum. An earlier term's failure stays with the sum, but does not stop this task.
 };
 
 struct Access {
-  bool reads() const { return use != Use::kReplace; }
+  bool reads() const { return use == Use::kRead || use == Use::kUpdate; }
   bool writes() const { return use != Use::kRead; }
 
   Var* var;
@@ -63,8 +74,13 @@ class Task {
     accesses_.push_back({&var, use});
     bytes_ += bytes;
   }
+  bool HasDeclared(const Var& var) const {
+    return std::any_of(accesses_.begin(), accesses_.end(), [&](const Access& access) { return access.var == &var; });
+  }
   // Makes the submitter wait for the task in every mode.
   void RequireCaller() { needs_caller_ = true; }
+  // For a task that changes lasting state. It is skipped if an input is undefined, even once that failure was raised.
+  void RequireDefinedInputs() { needs_defined_inputs_ = true; }
 
  protected:
   virtual void Run() = 0;
@@ -79,6 +95,7 @@ class Task {
   SmallVector<Access, 8> accesses_;
   int64_t bytes_ = 0;
   bool needs_caller_ = false;
+  bool needs_defined_inputs_ = false;
   int turns_awaited_ = 0;
   int64_t sequence_ = 0;
   Task* next_ready_ = nullptr;

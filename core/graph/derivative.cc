@@ -1,6 +1,7 @@
 #include "core/graph/derivative.h"
 
 #include "core/autograd/invoke.h"
+#include "core/ops/gradient_parts.h"
 
 namespace tn {
 namespace {
@@ -18,11 +19,25 @@ std::vector<bool> Dependents(const Program& program, const std::vector<Step>& tr
 
 class Sweep {
  public:
-  Sweep(ProgramBuilder& builder, const Program& forward, std::vector<bool> wanted)
-      : builder_(builder), wanted_(std::move(wanted)), saved_(forward.slots.size()), gradients_(forward.slots.size()) {}
+  Sweep(ProgramBuilder& builder, const Program& forward, const std::vector<Step>& trail, std::vector<bool> wanted)
+      : builder_(builder),
+        wanted_(std::move(wanted)),
+        saved_(forward.slots.size()),
+        gradients_(forward.slots.size()),
+        parts_(forward.slots.size()) {
+    for (const Step& step : trail) {
+      for (const Slot* input : step.inputs) ++parts_[input->id].readers;
+    }
+    for (const Step& step : trail) {
+      if (HandsPartsOn(step)) parts_[step.outputs[0]->id].readers = kReadersWorthGathering;
+    }
+  }
 
   void AddSaved(const Slot& slot) { saved_[slot.id] = builder_.AddInput(slot.spec); }
-  Value GradientOf(const Slot& slot) const { return gradients_[slot.id]; }
+  Value GradientOf(const Slot& slot) {
+    SumParts(slot);
+    return gradients_[slot.id];
+  }
 
   void Accumulate(const Slot& slot, Value gradient) {
     Value& sum = gradients_[slot.id];
@@ -30,11 +45,20 @@ class Sweep {
   }
 
   void Propagate(const Step& step) {
+    builder_.SetOrigin(*step.origin, step.training);
+    if (HandsPartsOn(step)) {
+      for (GradientPart& part : std::exchange(parts_[step.outputs[0]->id].list, {}))
+        AddPart(*step.inputs[0], std::move(part));
+    }
     const bool reached =
         std::any_of(step.outputs.begin(), step.outputs.end(), [&](const Slot* s) { return GradientOf(*s); });
     if (!wanted_[step.outputs[0]->id] || (!reached && !step.op->ignores_out_grad)) return;
     if (step.op->gradient == nullptr) Fail(ErrorCode::kNotSupported, {step.op->name, " has no gradient"});
-    builder_.SetOrigin(*step.origin, step.training);
+    if (GathersParts(step) && SelectsPart(*step.op, step.inputs[0]->spec.shape, step.outputs[0]->spec.shape)) {
+      const Value indices = step.inputs.size() > 1 ? Restore(*step.inputs[1]) : Value();
+      return AddPart(*step.inputs[0],
+                     {{step.op, step.attrs, step.inputs[0]->spec.shape}, GradientOf(*step.outputs[0]), indices});
+    }
     SpecList specs;
     Values inputs;
     for (const Slot* input : step.inputs) {
@@ -50,6 +74,35 @@ class Sweep {
   }
 
  private:
+  // What is yet to be added to a slot's gradient.
+  struct Parts {
+    std::vector<GradientPart> list;
+    int64_t elements = 0;
+    int readers = 0;
+  };
+
+  bool GathersParts(const Step& step) const {
+    return !step.inputs.empty() && wanted_[step.inputs[0]->id] &&
+           parts_[step.inputs[0]->id].readers >= kReadersWorthGathering;
+  }
+
+  bool HandsPartsOn(const Step& step) const {
+    return GathersParts(step) && IsReshape(*step.op, step.attrs, step.inputs[0]->spec.shape);
+  }
+
+  void AddPart(const Slot& slot, GradientPart part) {
+    Parts& parts = parts_[slot.id];
+    parts.elements += part.values.shape().elements();
+    parts.list.push_back(std::move(part));
+    if (parts.elements >= slot.spec.shape.elements()) SumParts(slot);
+  }
+
+  void SumParts(const Slot& slot) {
+    Parts& parts = parts_[slot.id];
+    parts.elements = 0;
+    if (!parts.list.empty()) Accumulate(slot, SumOfParts(std::exchange(parts.list, {}), slot.spec.shape));
+  }
+
   Value Restore(const Slot& slot) {
     const Value root = saved_[slot.root->id];
     return root && slot.is_view() ? builder_.View(root, slot.byte_offset, slot.spec) : root;
@@ -59,6 +112,7 @@ class Sweep {
   std::vector<bool> wanted_;
   std::vector<Value> saved_;
   std::vector<Value> gradients_;
+  std::vector<Parts> parts_;
 };
 
 }  // namespace
@@ -105,7 +159,7 @@ std::shared_ptr<const Derivative::Backward> Derivative::Compile(const Program& f
                                                                 const Mask& wanted) const {
   Program program{forward.graph};
   ProgramBuilder builder(program);
-  Sweep sweep(builder, forward, Dependents(forward, trail_, wanted));
+  Sweep sweep(builder, forward, trail_, Dependents(forward, trail_, wanted));
   for (const Slot* slot : saved_) sweep.AddSaved(*slot);
   for (int output = 0; output < reached.size(); ++output) {
     if (reached[output]) sweep.Accumulate(*forward.outputs[output], builder.AddInput(forward.outputs[output]->spec));

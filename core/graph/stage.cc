@@ -89,7 +89,7 @@ class StageRecord final : public Record {
                           const ArrayList& places) const override {
     if (modes.recording) {
       Fail(ErrorCode::kNotSupported,
-           {"the gradient of a compiled graph cannot be differentiated again; run the block without hybridize"});
+           {"the gradient of a compiled graph cannot be differentiated again; run its operators one by one"});
     }
     ArrayList arrays;
     for (const Saved& each : saved) arrays.push_back(&each.array);

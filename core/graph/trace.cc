@@ -58,7 +58,7 @@ const GraphEntry& Trace::EntryOf(const TracedArray& array) const {
   if (Of(array).get() != this) Fail(ErrorCode::kInvalidState, {"the array belongs to another trace"});
   if (array.writes_seen != array.memory->writes) {
     Fail(ErrorCode::kNotSupported, {"a trace cannot follow a write in place from one view of an array to another; "
-                                    "assign to the whole array with one index, as in x[i, j] = y"});
+                                    "assign to the whole array with one index"});
   }
   return array.entry;
 }

@@ -9,7 +9,8 @@
 
 namespace tn {
 
-// Declares `task`'s use of the array. Replacing part of a storage counts as updating it.
+// Declares `task`'s use of the array. kUpdate is for lasting state, such as running statistics, which no undefined
+// value may reach. To the engine, replacing part of a storage is an update too.
 void DeclareArray(Task& task, const NDArray& array, Use use);
 
 inline Operand OperandOf(const NDArray& array, bool updated = false) {
@@ -19,6 +20,7 @@ inline Operand OperandOf(const NDArray& array, bool updated = false) {
 // For a new array that a task has failed to compute. All ones is NaN in every floating type, so it cannot pass for a
 // result.
 inline void Poison(const NDArray& array) noexcept {
+  array.storage().var.is_undefined = true;
   array.storage().pool().device().FillBytes(array.storage().block(), array.dtype() == DType::kBool ? 0 : 0xFF);
 }
 

@@ -32,7 +32,8 @@ class MoveTask final : public Task {
  public:
   MoveTask(NDArray from, NDArray to, int64_t submitter)
       : Task("storing a gradient", submitter), from_(std::move(from)), to_(std::move(to)) {
-    DeclareArray(*this, from_, Use::kUpdate);
+    Declare(from_.storage().var, Use::kUpdate, from_.storage().bytes());
+    if (from_.storage().is_shared) RequireCaller();
     DeclareArray(*this, to_, Use::kReplace);
   }
 
@@ -65,6 +66,9 @@ void DeclareArray(Task& task, const NDArray& array, Use use) {
       Fail(ErrorCode::kInvalidState, {"the array was imported read-only, and cannot be written"});
     storage.version.fetch_add(1, std::memory_order_relaxed);
   }
+  if (use == Use::kUpdate) task.RequireDefinedInputs();
+  if (use == Use::kReplace && storage.is_gradient() && !task.HasDeclared(storage.var))
+    storage.gradient_log.NoteAssignment();
   if (storage.is_shared.load(std::memory_order_relaxed)) task.RequireCaller();
   task.Declare(storage.var, use == Use::kReplace && !array.IsWholeStorage() ? Use::kUpdate : use, storage.bytes());
 }

@@ -7,6 +7,7 @@
 #include "core/engine/task.h"
 #include "core/memory/devices.h"
 #include "core/memory/foreign.h"
+#include "core/ndarray/gradient_log.h"
 
 namespace tn {
 
@@ -45,6 +46,7 @@ class Storage {
   // How often it has been attached as a gradient, which a backward pass may write.
   std::atomic<int64_t> attachments = 0;
   bool is_gradient() const { return attachments > 0; }
+  GradientLog gradient_log;
 
  private:
   struct Foreign {

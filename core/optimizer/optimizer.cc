@@ -5,6 +5,7 @@
 
 #include "core/autograd/invoke.h"
 #include "core/ops/registry.h"
+#include "core/optimizer/freshness.h"
 
 namespace tn {
 
@@ -129,6 +130,10 @@ void Optimizer::Update(int64_t submitter, std::span<const ParameterUpdate> updat
   const Kind::Rule rule =
       kind_.switch_name != nullptr && options_.Float(kind_.switch_name) == 0 ? kind_.plain : kind_.rule;
 
+  SmallVector<WeightAndGradient, 16> pairs;
+  for (const ParameterUpdate& update : updates) pairs.emplace_back(update.weight, update.gradient);
+  RequireUnusedGradients(pairs);
+
   std::vector<Variable> arrays;
   std::vector<double> rates;
   std::vector<double> decays;
@@ -173,6 +178,7 @@ void Optimizer::Update(int64_t submitter, std::span<const ParameterUpdate> updat
   for (const Variable& array : arrays) inputs.push_back(&array);
   Invoke(modes, op, std::move(attrs), inputs);
   for (const ParameterUpdate& update : updates) ++states_[update.key].steps;
+  MarkGradientsUsed(pairs);
 }
 
 }  // namespace tn

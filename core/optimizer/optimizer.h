@@ -34,6 +34,7 @@ class Optimizer {
 
   // Changes all of the options or none.
   void Set(Options options);
+  // Throws, and changes nothing, unless RequireUnusedGradients passes.
   void Update(int64_t submitter, std::span<const ParameterUpdate> updates);
 
   std::string_view name() const;

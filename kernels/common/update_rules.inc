@@ -176,7 +176,7 @@ struct AdaDelta : Rule {
     s[0] = Mix(retention, s[0], g * g);
     const V change = Sqrt(s[1] + epsilon) / Sqrt(s[0] + epsilon) * g;
     s[1] = Mix(retention, s[1], change * change);
-    return w - (change + decay * w);
+    return w - rate * (change + decay * w);
   }
 };
 

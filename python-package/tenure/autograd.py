@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tenure import _native
 from tenure._function import Function
 from tenure._native import RECORDING, TRAINING
-from tenure.base import ArgumentError, StateError
+from tenure.base import ArgumentError
 
 if TYPE_CHECKING:
     from tenure.ndarray.ndarray import NDArray
@@ -115,15 +115,6 @@ def _request_code(grad_req: str) -> int:
     if grad_req not in _REQUESTS:
         raise ArgumentError(f"grad_req must be 'write', 'add' or 'null', not {grad_req!r}")
     return _REQUESTS[grad_req]
-
-
-def _require_sound_gradients() -> None:
-    """A pass that failed leaves the earlier gradients, which no optimizer may apply again."""
-    if _native.read_failed.get():
-        raise StateError(
-            "a kernel's error was raised after the last backward pass, which may therefore have "
-            "written no gradients; skip this update, and go on with the next batch"
-        )
 
 
 def mark_variables(

@@ -113,6 +113,20 @@ _ERRORS_BY_STATUS = {
 }
 
 
+# The runtime's messages suit every language. For a phrase of theirs: how it is said in Python.
+_ADVICE = {
+    "to retain the graph": "pass retain_graph=True",
+    "while tracing": "hybridize traces a block",
+    "run its operators one by one": "call hybridize(False)",
+    "whole array with one index": "as in x[i, j] = y",
+}
+
+
+def _with_advice(message: str) -> str:
+    """The native code calls it for each error."""
+    return message + "".join(f" ({text})" for phrase, text in _ADVICE.items() if phrase in message)
+
+
 def _attribute_text(value: object) -> str:
     """An attribute's text, for the values that the native code does not format itself."""
     if isinstance(value, np.generic | np.ndarray):

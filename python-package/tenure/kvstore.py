@@ -96,10 +96,13 @@ class KVStore:
             return
         with _apart():
             kept = {each: _native.store_value(self._store, str(each)) for each, _ in pairs}
+            step = [kept[each] for each, _ in pairs], [array for _, array in pairs]
+            _native.require_unused_gradients(*step)
             copies = [(each, array.copyto(kept[each].context)) for each, array in pairs]
             self._all_reduce(copies)
             for each, total in dict(copies).items():
                 self._updater(each, total, kept[each])
+            _native.mark_gradients_used(*step)
 
     def pull(
         self, key: _Keys, out: Any = None, priority: int = 0, ignore_sparse: bool = True

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 from tenure.base import ArgumentError
 
@@ -17,6 +19,31 @@ __all__ = [
 ]
 
 
+class _DefaultRate(float):
+    """The default of a parameter, which can be told from the same number when a user gives it."""
+
+
+_BASE_LR = _DefaultRate(0.01)
+
+
+def _offer_rate(scheduler: Any, rate: float) -> None:
+    """An optimizer's rate becomes its scheduler's, but a default replaces only another default."""
+    if not hasattr(scheduler, "base_lr"):
+        return
+    if not isinstance(scheduler.base_lr, _DefaultRate):
+        if isinstance(rate, _DefaultRate):
+            return
+        if rate != scheduler.base_lr:
+            message = (
+                f"learning_rate, {rate}, replaces the scheduler's base_lr, {scheduler.base_lr}"
+            )
+            warnings.warn(message, stacklevel=4)
+    if isinstance(scheduler, LRScheduler):
+        scheduler._start_from(rate)
+    else:
+        scheduler.base_lr = rate
+
+
 class LRScheduler:
     """The base of all schedulers. A subclass defines `__call__(num_update)`.
 
@@ -26,7 +53,7 @@ class LRScheduler:
 
     def __init__(
         self,
-        base_lr: float = 0.01,
+        base_lr: float = _BASE_LR,
         warmup_steps: int = 0,
         warmup_begin_lr: float = 0,
         warmup_mode: str = "linear",
@@ -40,6 +67,9 @@ class LRScheduler:
         self.base_lr = self.warmup_final_lr = base_lr
         self.warmup_steps, self.warmup_mode = warmup_steps, warmup_mode
         self.warmup_begin_lr = warmup_begin_lr
+
+    def _start_from(self, rate: float) -> None:
+        self.base_lr = self.warmup_final_lr = rate
 
     def get_warmup_lr(self, num_update: int) -> float:
         share = num_update / self.warmup_steps if self.warmup_mode == "linear" else 0
@@ -70,7 +100,7 @@ class FactorScheduler(LRScheduler):
         step: int,
         factor: float = 1,
         stop_factor_lr: float = 1e-8,
-        base_lr: float = 0.01,
+        base_lr: float = _BASE_LR,
         warmup_steps: int = 0,
         warmup_begin_lr: float = 0,
         warmup_mode: str = "linear",
@@ -78,8 +108,17 @@ class FactorScheduler(LRScheduler):
         super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
         _check_steps([step], factor)
         self.step, self.factor, self.stop_factor_lr, self.count = step, factor, stop_factor_lr, 0
+        self._first_lr = base_lr
+
+    def _start_from(self, rate: float) -> None:
+        super()._start_from(rate)
+        self.count, self._first_lr = 0, rate
 
     def _advance(self, num_update: int) -> None:
+        if self.count == 0:
+            self._first_lr = self.base_lr
+        elif num_update <= self.count:  # It has been asked about a later update before.
+            self.count, self.base_lr = 0, self._first_lr
         while num_update > self.count + self.step:
             self.count += self.step
             self.base_lr = max(self.base_lr * self.factor, self.stop_factor_lr)
@@ -92,7 +131,7 @@ class MultiFactorScheduler(LRScheduler):
         self,
         step: Sequence[int],
         factor: float = 1,
-        base_lr: float = 0.01,
+        base_lr: float = _BASE_LR,
         warmup_steps: int = 0,
         warmup_begin_lr: float = 0,
         warmup_mode: str = "linear",
@@ -100,20 +139,29 @@ class MultiFactorScheduler(LRScheduler):
         super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
         _check_steps(step, factor)
         self.step, self.factor, self.cur_step_ind = list(step), factor, 0
+        self._first_lr = base_lr
+
+    def _start_from(self, rate: float) -> None:
+        super()._start_from(rate)
+        self.cur_step_ind, self._first_lr = 0, rate
 
     def _advance(self, num_update: int) -> None:
+        if self.cur_step_ind == 0:
+            self._first_lr = self.base_lr
+        elif num_update <= self.step[self.cur_step_ind - 1]:  # As in FactorScheduler.
+            self.cur_step_ind, self.base_lr = 0, self._first_lr
         passed = sum(num_update > step for step in self.step[self.cur_step_ind :])
         self.cur_step_ind += passed
         self.base_lr *= self.factor**passed
 
 
 class _Curve(LRScheduler):
-    """As in MXNet, it starts from its own `base_lr`, whatever rate the optimizer has."""
+    """Falls from `base_lr` after the warm-up to `final_lr` at `max_update`, and stays there."""
 
     def __init__(
         self,
         max_update: int,
-        base_lr: float = 0.01,
+        base_lr: float = _BASE_LR,
         final_lr: float = 0,
         warmup_steps: int = 0,
         warmup_begin_lr: float = 0,
@@ -127,14 +175,14 @@ class _Curve(LRScheduler):
     def _height(self, progress: float) -> float:
         raise NotImplementedError
 
+    def _start_from(self, rate: float) -> None:
+        super()._start_from(rate)
+        self.base_lr_orig = rate
+
     def _advance(self, num_update: int) -> None:
-        if num_update <= self.max_update:
-            progress = (num_update - self.warmup_steps) / max(
-                self.max_update - self.warmup_steps, 1
-            )
-            self.base_lr = self.final_lr + (self.base_lr_orig - self.final_lr) * self._height(
-                progress
-            )
+        length = max(self.max_update - self.warmup_steps, 1)
+        progress = min((num_update - self.warmup_steps) / length, 1)
+        self.base_lr = self.final_lr + (self.base_lr_orig - self.final_lr) * self._height(progress)
 
 
 class CosineScheduler(_Curve):
@@ -150,7 +198,7 @@ class PolyScheduler(_Curve):
     def __init__(
         self,
         max_update: int,
-        base_lr: float = 0.01,
+        base_lr: float = _BASE_LR,
         pwr: float = 2,
         final_lr: float = 0,
         warmup_steps: int = 0,

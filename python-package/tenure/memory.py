@@ -172,16 +172,17 @@ def write_report(path: _Path) -> None:
 
 @contextmanager
 def leak_check() -> Iterator[None]:
-    """Raises LeakError, with the sites, if the block leaves more handles or bytes than it found.
+    """Raises LeakError, with the sites, if the block leaves a handle or storage behind.
 
-    It does not run the cycle collector, so arrays that only a cycle holds count as leaked.
+    Only freeing another of the same type and shape makes up for that, as when a variable gets its
+    next value. It does not run the cycle collector, so arrays that only a cycle holds count as leaked.
     """
     was_tracking = settings.get("track")
     track()
     before = snapshot()
     try:
         yield
-        change = snapshot() - before
+        change = _native.snapshot_find_leaks(snapshot(), before)
     finally:
         del before
         settings.set("track", was_tracking)

@@ -74,4 +74,4 @@ def test_a_schedulers_rate_is_not_replaced_in_silence():
     schedule = mx.lr_scheduler.FactorScheduler(10, base_lr=0.5)
     assert mx.optimizer.SGD(lr_scheduler=schedule).learning_rate == 0.5
     with pytest.warns(UserWarning, match="0.001, replaces the scheduler's base_lr, 0.5"):
-        assert mx.optimizer.Adam(lr_scheduler=schedule).learning_rate == 0.001
+        assert mx.optimizer.Adam(0.001, lr_scheduler=schedule).learning_rate == 0.001

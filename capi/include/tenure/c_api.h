@@ -306,6 +306,21 @@ TN_API TnStatus TnComputeGradients(const TnCallContext* call, const TnNDArrayHan
                                    const TnNDArrayHandle* variables, int64_t variable_count,
                                    TnNDArrayHandle* gradients);
 
+/** For an optimizer of your own, before it changes anything. Null `gradients` means those attached to the weights.
+ *  It waits for the arrays, and reports a failure that one carries. It fails with TN_ERROR_INVALID_STATE if a gradient
+ *  depends on work that failed, whoever has seen that error.
+ *  If `is_new` is null, it also fails if an attached gradient has been applied to its weight, and has been neither
+ *  reached by a backward pass nor assigned since; or if nothing has ever written any of the gradients. Otherwise each
+ *  entry becomes 1 if a backward pass has reached the gradient since a step used it, and 0 if not or if there is none.
+ *  @since ABI 2 */
+TN_API TnStatus TnGradientsCheck(const TnCallContext* call, const TnNDArrayHandle* weights,
+                                 const TnNDArrayHandle* gradients, int64_t count, int32_t* is_new);
+
+/** Notes that a step has applied the gradients to the weights. Null `gradients` means the attached ones.
+ *  @since ABI 2 */
+TN_API TnStatus TnGradientsMarkUsed(const TnCallContext* call, const TnNDArrayHandle* weights,
+                                    const TnNDArrayHandle* gradients, int64_t count);
+
 /* ---- Optimizers ---- */
 
 /** `name` is sgd, nag, adam, adamw, adamax, nadam, rmsprop, adagrad, adadelta, signum, ftml, ftrl, dcasgd, lamb,
@@ -320,7 +335,8 @@ TN_API TnStatus TnOptimizerSetOptions(const TnCallContext* call, TnOptimizerHand
 
 /** Takes one step for all `weights`, in place, in a single fused operation. Each has its state and step count under its
  *  key; null `keys` means 0, 1, 2 and so on. Null `gradients` means the attached ones. The multipliers scale each
- *  weight's learning rate and weight decay, and may be null for 1. */
+ *  weight's learning rate and weight decay, and may be null for 1. It begins with TnGradientsCheck, and if that fails,
+ *  nothing changes. */
 TN_API TnStatus TnOptimizerUpdate(const TnCallContext* call, TnOptimizerHandle optimizer,
                                   const TnNDArrayHandle* weights, const TnNDArrayHandle* gradients, int64_t count,
                                   const int64_t* keys, const double* rate_multipliers, const double* decay_multipliers);
@@ -692,6 +708,20 @@ typedef TnStatus (*TnCustomFactory)(const TnCallContext* call, void* user, const
 TN_API TnStatus TnCustomRegister(const TnCallContext* call, const char* type, TnCustomFactory create, void* user,
                                  void (*destroy)(void* user));
 
+/** `holder` keeps the tape's entry `entry` alive. Entries are numbered from -1 downwards, afresh in each list. */
+typedef struct TnTapeLink {
+  int64_t holder; /* An array's handle, another entry, or 0 for anything else, such as an executor. */
+  int64_t entry;
+  void* user;  /* If the entry is a call of a custom operator, and nothing else keeps the operator: its `user`. */
+  void* state; /* Likewise the call's state. Both are the same in every link to the entry. */
+} TnTapeLink;
+
+/** For a language whose collector must see through the tape, to find cycles that pass through custom operators. It
+ *  lists every link to every entry that leads to a call of an operator with this `destroy`. `*count` becomes their
+ *  number; if that exceeds `capacity`, the status is TN_ERROR_BUFFER_TOO_SMALL. @since ABI 2 */
+TN_API TnStatus TnTapeListLinks(const TnCallContext* call, void (*destroy)(void* user), TnTapeLink* links,
+                                int64_t capacity, int64_t* count);
+
 /* ---- Predictors ---- */
 
 /** Loads a model that MXNet saved, of any version: PREFIX-symbol.json and PREFIX-0000.params. `params_path` may be null
@@ -782,6 +812,12 @@ TN_API TnStatus TnSnapshotCreate(const TnCallContext* call, TnSnapshotHandle* ou
 /** The change at each site, which may be negative. */
 TN_API TnStatus TnSnapshotSubtract(const TnCallContext* call, TnSnapshotHandle later, TnSnapshotHandle earlier,
                                    TnSnapshotHandle* out);
+
+/** From two results of TnSnapshotCreate: by site, what only `later` has. A handle is excused if one of the same type
+ * and shape has gone, and storage if some of the same size has; freeing anything else makes up for nothing.
+ *  @since ABI 2 */
+TN_API TnStatus TnSnapshotFindLeaks(const TnCallContext* call, TnSnapshotHandle later, TnSnapshotHandle earlier,
+                                    TnSnapshotHandle* out);
 
 /** Imported memory counts among the bytes while it has a handle. A difference with either above 0 is a leak. */
 TN_API TnStatus TnSnapshotGetTotals(const TnCallContext* call, TnSnapshotHandle snapshot, int64_t* handles,

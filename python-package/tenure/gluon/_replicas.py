@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import chain, islice
 
 from tenure import _native
 from tenure import ndarray as nd
@@ -30,10 +30,25 @@ class Replicas:
         self._store._broadcast([(key, p.list_data()[0]) for key, p in ready.items()])
         self.spread(list(ready.values()))
 
+    def _trained(self) -> dict[str, Parameter]:
+        return {key: param for key, param in self._params.items() if param._grad is not None}
+
+    def find_new_gradients(self) -> list[list[int]]:
+        """For each trained parameter and device, whether a backward pass has reached it."""
+        arrays = [param.list_data() for param in self._trained().values()]
+        flags = iter(_native.find_new_gradients(list(chain.from_iterable(arrays)), None))
+        return [list(islice(flags, len(copies))) for copies in arrays]
+
+    def reached_by(self, new: Sequence[Sequence[float]]) -> set[Parameter]:
+        return {p for p, flags in zip(self._trained().values(), new, strict=False) if any(flags)}
+
     def sum_gradients(
-        self, batch_size: float, optimizer: Optimizer
+        self, new: list[list[int]] | None, batch_size: float, optimizer: Optimizer
     ) -> tuple[float, set[Parameter]]:
-        """Returns the ranks' mean batch size, and the parameters that any backward pass reached."""
+        """Returns the ranks' mean batch size, and the parameters that any backward pass reached.
+
+        `new` is from `find_new_gradients`, or None on a rank that has no batch.
+        """
         label = "counts"
         if self._store.num_workers > 1:
             label += f" {_agreed(optimizer)}"
@@ -42,23 +57,25 @@ class Replicas:
             if arrays != self._arrays_shared:
                 self._share_weights()
                 self._arrays_shared = arrays
-        trained = {key: param for key, param in self._params.items() if param._grad is not None}
-        pairs, reached = [], []
+        trained = self._trained()
+        if new is None:
+            new = [[0] * len(param.list_ctx()) for param in trained.values()]
+        pairs = []
         with _apart():
-            for key, param in trained.items():
-                writes = list(map(_native.gradient_writes, param.list_data()))
-                fresh = [a != b for a, b in zip_longest(writes, param._writes_summed, fillvalue=0)]
-                param._writes_summed = writes
-                for gradient, is_fresh in zip(param.list_grad(), fresh, strict=True):
-                    if not is_fresh:
+            for (key, param), flags in zip(trained.items(), new, strict=True):
+                for gradient, is_new in zip(param.list_grad(), flags, strict=True):
+                    if not is_new:
                         gradient[:] = 0
                     pairs.append((key, gradient))
-                reached.append(any(fresh))
-            counts = nd.array([*reached, 0], cpu())
+            counts = nd.array([*map(any, new), 0], cpu())
             mean = self._store._all_reduce([*pairs, (label, counts)], batch_size)
-        return mean, {
-            p for p, count in zip(trained.values(), counts.asnumpy(), strict=False) if count
-        }
+        # Each now holds the sum, which must not be summed again.
+        _native.mark_gradients_used([a for p in trained.values() for a in p.list_data()], None)
+        return mean, self.reached_by(counts.asnumpy()[:, None].tolist())
+
+    @property
+    def has_other_ranks(self) -> bool:
+        return self._store.num_workers > 1
 
     def mean_of(self, batch_size: float) -> float:
         return self._store._all_reduce([], batch_size)

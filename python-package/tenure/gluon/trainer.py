@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from operator import attrgetter
 from typing import Any
 
-from tenure import _native, autograd
+from tenure import _native
 from tenure import kvstore as stores
 from tenure import optimizer as optimizers
 from tenure.base import ArgumentError, StateError, _Path, _refuse
 from tenure.gluon._replicas import Replicas
 from tenure.gluon.parameter._dict import ParameterDict
 from tenure.gluon.parameter._parameter import Parameter
+from tenure.ndarray import NDArray
 from tenure.optimizer import _state as _optimizer_state
 
 __all__ = ["Trainer"]
@@ -61,9 +63,9 @@ class Trainer:
         # Names hold counters, so their sorted order can differ between two builds of one network.
         self._saving_order = [indices[param] for param in dict.fromkeys(given)]
         self._optimizer = optimizers._registry.create(optimizer, **(optimizer_params or {}))
-        self._optimizer.param_dict = dict(enumerate(self._params))
-        self._scale = self._optimizer.rescale_grad
         self._updater = optimizers.Updater(self._optimizer)
+        self._updater._describe(params=dict(enumerate(self._params)))
+        self._attachments_seen = 0
         store = stores._for_training(kvstore)
         ordered = [self._params[index] for index in self._saving_order]
         self._replicas = None if store is None else Replicas(ordered, store)
@@ -86,12 +88,18 @@ class Trainer:
 
         A gradient that no backward pass has reached since the last step raises UserWarning, and
         nothing is updated; with `ignore_stale_grad`, its parameter is skipped instead. If a
-        kernel's error was raised after the last backward pass, it raises StateError.
+        gradient depends on a kernel that failed, it raises that kernel's error, or StateError once
+        that has been raised. A step that raises has changed nothing.
         """
         _check_batch_size(batch_size)
-        autograd._require_sound_gradients()
         if replicas := self._find_replicas():
-            batch_size, self._reached = replicas.sum_gradients(batch_size, self._optimizer)
+            new = replicas.find_new_gradients()
+            if self._reached is not None and not any(map(any, new)):
+                batch_size = replicas.mean_of(batch_size)  # The last sum has not been used yet.
+            else:
+                if not replicas.has_other_ranks:  # A refusal then leaves the gradients unsummed.
+                    self._due(replicas.reached_by(new), ignore_stale_grad)
+                batch_size, self._reached = replicas.sum_gradients(new, batch_size, self._optimizer)
         self._apply(batch_size, ignore_stale_grad)
 
     def join(self) -> None:
@@ -100,8 +108,8 @@ class Trainer:
         Where ranks have different numbers of batches, call it after the last of each epoch.
         """
         _refuse("join after allreduce_grads, whose sequel it cannot repeat", self._sums_apart)
-        while self._replicas:
-            batch_size, self._reached = self._replicas.sum_gradients(0, self._optimizer)
+        while replicas := self._find_replicas():
+            batch_size, self._reached = replicas.sum_gradients(None, 0, self._optimizer)
             if batch_size == 0:
                 self._reached = None
                 return
@@ -109,50 +117,76 @@ class Trainer:
 
     def allreduce_grads(self) -> None:
         """Sums the gradients over devices and ranks, for a program that then calls `update`."""
-        autograd._require_sound_gradients()
         if replicas := self._find_replicas():
-            self._reached = replicas.sum_gradients(1, self._optimizer)[1]
+            new = replicas.find_new_gradients()
+            if self._reached is None or any(map(any, new)):
+                self._reached = replicas.sum_gradients(new, 1, self._optimizer)[1]
             self._sums_apart = True
+        else:
+            self._due(None, ignore_stale_grad=True)  # There is no sum, but a failure is raised.
 
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """`step`, for gradients that have been reduced already."""
         _check_batch_size(batch_size)
-        autograd._require_sound_gradients()
         if replicas := self._find_replicas():
-            if self._reached is None:
+            if any(map(any, replicas.find_new_gradients())) or self._reached is None:
                 raise StateError("call allreduce_grads before update")
             batch_size = replicas.mean_of(batch_size)
         self._apply(batch_size, ignore_stale_grad)
 
     def _find_replicas(self) -> Replicas | None:
+        """Every step begins here."""
+        if self._attachments_seen != (count := _native.attachment_count()):
+            self._attachments_seen = count
+            for param in self._params:
+                param._follow_attachments()
         if self._replicas is None and any(map(_COPIES, self._params)):
             self._replicas = Replicas(self._params, stores.create())
         return self._replicas
 
-    def _apply(self, batch_size: float, ignore_stale_grad: bool) -> None:
-        reached, self._reached = self._reached, None
-        indices, weights, grads, writes = [], [], [], []
+    def _due(
+        self, reached: set[Parameter] | None, ignore_stale_grad: bool
+    ) -> tuple[list[int], list[NDArray], list[NDArray]]:
+        """The indices, gradients and weights to update. With no `reached`, the gradients tell."""
+        indices, grads, weights = [], [], []
         for index, param in enumerate(self._params):
-            if param._grad_req == "null" or (ignore_stale_grad and param._deferred):
-                continue
-            weight = param.data() if reached is None else param.list_data()[0]
-            count = _native.gradient_writes(weight)
-            if count != param._writes_applied if reached is None else param in reached:
+            if param._data is None:
+                if param._grad_req != "null" and not (ignore_stale_grad and param._deferred):
+                    param.data()  # It raises.
+            elif param._grad is not None:
                 indices.append(index)
-                weights.append(weight)
                 grads.append(param._grad)
-                writes.append((param, count))
-            elif not ignore_stale_grad:
-                raise UserWarning(
-                    f"no backward pass has reached parameter {param.name!r} since the last step; "
-                    "if that is intended, pass ignore_stale_grad=True"
-                )
-        self._optimizer.rescale_grad = self._scale / batch_size
-        self._updater(indices, grads, weights)
-        for param, count in writes:
-            param._writes_applied = count
-        if reached is not None:
-            Replicas.spread([param for param, _ in writes if param._copies])
+                weights.append(param._data)
+        if reached is None:
+            is_new = _native.find_new_gradients(weights, grads)
+        else:
+            is_new = [self._params[index] in reached for index in indices]
+        if all(is_new):
+            return indices, grads, weights
+        if not ignore_stale_grad:
+            name = self._params[indices[is_new.index(0)]].name
+            raise UserWarning(
+                f"no backward pass has reached parameter {name!r} since the last step; "
+                "if that is intended, pass ignore_stale_grad=True"
+            )
+        return (
+            list(compress(indices, is_new)),
+            list(compress(grads, is_new)),
+            list(compress(weights, is_new)),
+        )
+
+    def _apply(self, batch_size: float, ignore_stale_grad: bool) -> None:
+        indices, grads, weights = self._due(self._reached, ignore_stale_grad)
+        optimizer = self._optimizer
+        scale = optimizer.rescale_grad
+        optimizer.rescale_grad = scale / batch_size
+        try:
+            self._updater._apply(indices, grads, weights)
+        finally:
+            optimizer.rescale_grad = scale
+        if self._reached is not None:
+            self._reached = None
+            Replicas.spread([self._params[i] for i in indices if self._params[i]._copies])
 
     def _shapes(self) -> _optimizer_state.Shapes:
         return {index: self._params[index].shape for index in self._saving_order}
@@ -166,4 +200,6 @@ class Trainer:
 
     def load_states(self, fname: _Path) -> None:
         """Continues from `save_states`, which the same kind of optimizer must have written."""
+        scale = self._optimizer.rescale_grad
         _optimizer_state.load(fname, self._updater, self._shapes(), with_options=True)
+        self._optimizer.rescale_grad = scale  # A file's may have been divided by a batch size.

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tenure import _native, autograd, model
+from tenure import _native, model
 from tenure import kvstore as stores
 from tenure import ndarray as nd
 from tenure import optimizer as optimizers
@@ -80,6 +80,7 @@ class Module(BaseModule):
 
         self._executor: Executor
         self._updates: Updates
+        self._summed: set[str] = set()  # The parameters whose gradients are added to.
         self._data_shapes: list[DataDesc] = []
         self._label_shapes: list[DataDesc] | None = None
         self._unbound_params: tuple[_Params, _Params] | None = None
@@ -178,6 +179,7 @@ class Module(BaseModule):
             executor = self._on_all_devices(executor, data + labels)
         if shared_module is None and self.params_initialized:
             fill(executor, self._param_names, *(self._unbound_params or self._parameters()))
+        self._summed = {name for name in self._param_names if requests[name] == "add"}
         self._executor, self._unbound_params, self.binded = executor, None, True
         self._data_shapes, self._label_shapes = data, labels or None
         self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
@@ -365,13 +367,15 @@ class Module(BaseModule):
         self._executor.backward(out_grads)
 
     def update(self) -> None:
-        """Applies the optimizer to the last backward pass's gradients, summed over the ranks."""
+        """Applies the optimizer to the gradients, summed over the ranks, once.
+
+        With `grad_req="add"`, they are those of all backward passes since the last update.
+        """
         self._require(optimizer=True)
-        autograd._require_sound_gradients()
-        self._updates.apply(self._executor)
+        self._updates.apply(self._executor, self._summed)
 
     def _join(self) -> None:
-        self._updates.join(self._executor)
+        self._updates.join(self._executor, self._summed)
 
     def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
         """The module's own arrays, which the next forward pass overwrites."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tenure import ndarray as nd
+from tenure.lr_scheduler import _DefaultRate
 from tenure.ndarray import NDArray
 from tenure.optimizer._fused import _Fused, _zero_state
 from tenure.optimizer.optimizer import _Index, register
@@ -21,7 +22,7 @@ class Adam(_Fused):
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: float = _DefaultRate(0.001),
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-08,
@@ -45,7 +46,7 @@ class AdamW(_Fused):
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: float = _DefaultRate(0.001),
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-08,
@@ -66,7 +67,11 @@ class Adamax(_Fused):
     _options = ("beta1", "beta2")
 
     def __init__(
-        self, learning_rate: float = 0.002, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Any
+        self,
+        learning_rate: float = _DefaultRate(0.002),
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.beta1 = beta1
@@ -86,7 +91,7 @@ class Nadam(_Fused):
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: float = _DefaultRate(0.001),
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-08,
@@ -107,6 +112,14 @@ class Nadam(_Fused):
             attributes["products"].append(self.m_schedule)
         return attributes
 
+    def _update_fused(self, *arguments: Any) -> None:
+        before = self.m_schedule
+        try:
+            super()._update_fused(*arguments)
+        except Exception:
+            self.m_schedule = before
+            raise
+
 
 @register
 class LAMB(_Fused):
@@ -118,7 +131,7 @@ class LAMB(_Fused):
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: float = _DefaultRate(0.001),
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-06,
@@ -144,7 +157,7 @@ class RMSProp(_Fused):
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: float = _DefaultRate(0.001),
         gamma1: float = 0.9,
         gamma2: float = 0.9,
         epsilon: float = 1e-08,
@@ -187,7 +200,10 @@ class AdaGrad(_Fused):
 
 @register
 class AdaDelta(_Fused):
-    """Scales by the running size of its steps over that of the gradients. It has no rate."""
+    """Scales by the running size of its steps over that of the gradients.
+
+    It has no learning rate, but a parameter's multiplier of the rate scales its steps.
+    """
 
     _rule = "adadelta"
     _state_count = 2
@@ -197,6 +213,9 @@ class AdaDelta(_Fused):
         super().__init__(**kwargs)
         self.rho = rho
         self.epsilon = epsilon
+
+    def _get_lrs(self, indices: Sequence[_Index]) -> list[float]:
+        return self._scaled_rates(1.0, indices)
 
 
 @register
@@ -225,7 +244,11 @@ class Ftrl(_Fused):
     _options = ("lamda1", "beta")
 
     def __init__(
-        self, lamda1: float = 0.01, learning_rate: float = 0.1, beta: float = 1, **kwargs: Any
+        self,
+        lamda1: float = 0.01,
+        learning_rate: float = _DefaultRate(0.1),
+        beta: float = 1,
+        **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.lamda1 = lamda1

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tenure.base import ArgumentError
+from tenure.lr_scheduler import _DefaultRate
 from tenure.ndarray import NDArray
 from tenure.optimizer._fused import _Fused, _WithMomentum
 from tenure.optimizer.optimizer import _Index, register
@@ -51,7 +52,11 @@ class Signum(_WithMomentum):
     _plain_rule = "signsgd"
 
     def __init__(
-        self, learning_rate: float = 0.01, momentum: float = 0.9, wd_lh: float = 0.0, **kwargs: Any
+        self,
+        learning_rate: float = _DefaultRate(0.01),
+        momentum: float = 0.9,
+        wd_lh: float = 0.0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.momentum = momentum

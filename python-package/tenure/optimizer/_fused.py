@@ -83,8 +83,15 @@ class _Fused(Optimizer):
             arrays += weight, grad
             if state is not None:
                 arrays += state if isinstance(state, (tuple, list)) else (state,)
+        num_update = self.num_update
         self._update_count(indices)
-        self._run(arrays, self._attributes(indices))
+        try:
+            self._run(arrays, self._attributes(indices))
+        except Exception:  # No update was submitted, so none counts.
+            self.num_update = num_update
+            for index in indices:
+                self._index_update_count[index] -= 1
+            raise
 
     def _run(self, arrays: list[NDArray], attributes: dict[str, Any]) -> None:
         _operator(self._rule, tuple(attributes))(tuple(arrays), tuple(attributes.values()))

@@ -29,6 +29,8 @@ _NOT_SAVED = {
     "lr_mult",
     "wd_mult",
     "_index_update_count",
+    "_master_stamps",
+    "_progress",
     "_symbol_attributes",
     "lr_scheduler",
 }
@@ -92,6 +94,7 @@ def save(path: _Path, updater: Updater, shapes: Shapes, with_options: bool = Tru
     optimizer = updater.optimizer
     arrays: dict[str, NDArray] = {}
     with _apart():
+        updater._take_turn()
         parameters = [
             {
                 "key": key if isinstance(key, str) else int(key),
@@ -167,6 +170,8 @@ def _restore(
         RecursionError,
     ) as error:
         raise BadFileError(f"{name} does not hold an optimizer's state: {error!r}") from None
+    updater._take_turn()
+    updater._progress.updates_before = num_update - max(counts.values(), default=num_update)
     updater.states, optimizer._index_update_count, optimizer.num_update = states, counts, num_update
     updater._loaded = set(states)
     if not with_options:

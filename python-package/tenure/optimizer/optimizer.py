@@ -2,20 +2,40 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from tenure import _dtypes
+from tenure import _dtypes, _native
+from tenure import ndarray as nd
 from tenure._registry import Registry
+from tenure.lr_scheduler import _offer_rate
 from tenure.ndarray import NDArray
 
 __all__ = ["Optimizer", "create", "register"]
 
 _Index = int | str
 _Class = TypeVar("_Class", bound="type[Optimizer]")
+
+
+def _stamp_of(weight: NDArray) -> tuple[int, int]:
+    return weight.handle, _native.storage_version(weight)
+
+
+def _take_changes(master: NDArray, weight: NDArray) -> None:
+    """Where the program has set a weight since its last update, its float32 copy follows."""
+    widened = weight.astype("float32")
+    is_unchanged = master.astype(weight.dtype).astype("float32") == widened
+    nd.where(is_unchanged, master, widened).copyto(master)
+
+
+class _Progress:
+    """One updater's counts of updates. They describe its states, so no other updater shares them."""
+
+    def __init__(self) -> None:
+        self.counts: dict[_Index, int] = {}
+        self.updates_before: int | None = None  # Other updaters', which the schedule goes on from.
 
 
 class Optimizer:
@@ -26,12 +46,12 @@ class Optimizer:
         param_idx2name: The name of each index, for multipliers that are given by name.
         wd: The weight decay.
         clip_gradient: The bound on each gradient element.
-        learning_rate: By default 0.01, or the scheduler's.
+        learning_rate: If it is not given: a scheduler's `base_lr`, or else the class's default.
         lr_scheduler: Called with the number of updates, it returns the learning rate.
         sym: A symbol whose variables carry `__lr_mult__` and `__wd_mult__`.
         begin_num_update: The number of updates already done.
         multi_precision: Keep a float32 copy of each half-precision weight, and update that.
-        param_dict: The Parameter of each index, whose own multipliers then apply.
+        param_dict: The Parameter of each index, whose own multipliers then apply too.
     """
 
     opt_registry: ClassVar[dict[str, type[Optimizer]]]
@@ -50,21 +70,17 @@ class Optimizer:
         param_dict: Mapping[Any, Any] | None = None,
     ) -> None:
         self.rescale_grad, self.wd, self.clip_gradient = rescale_grad, wd, clip_gradient
-        self.lr = 0.01 if learning_rate is None else learning_rate
+        self.lr = 0.01 if learning_rate is None else float(learning_rate)
         self.lr_scheduler = lr_scheduler
-        if learning_rate is not None and hasattr(lr_scheduler, "base_lr"):
-            given = getattr(lr_scheduler, "base_lr", None)
-            if given not in (learning_rate, 0.01):  # The second is the schedulers' default.
-                message = (
-                    f"learning_rate, {learning_rate}, replaces the scheduler's base_lr, {given}"
-                )
-                warnings.warn(message, stacklevel=3)
-            lr_scheduler.base_lr = learning_rate  # type: ignore[union-attr]
+        if learning_rate is not None:
+            _offer_rate(lr_scheduler, learning_rate)
         self.begin_num_update = self.num_update = begin_num_update
         self.multi_precision = multi_precision
         self.idx2name: dict[_Index, str] = {**(param_idx2name or {})}  # type: ignore[dict-item]
         self.param_dict = dict(param_dict or {})
         self._index_update_count: dict[_Index, int] = {}
+        self._progress: _Progress | None = None  # Whose counts those are.
+        self._master_stamps: dict[_Index, tuple[int, int]] = {}
         self._symbol_attributes: dict[str, dict[str, str]] = {} if sym is None else sym.attr_dict()
         self.set_lr_mult({})
         self.set_wd_mult({})
@@ -116,8 +132,11 @@ class Optimizer:
     ) -> None:
         if self._needs_master_copy(weight):
             master, own_state = state
+            if self._master_stamps.get(index) != _stamp_of(weight):
+                _take_changes(master.as_nd_ndarray(), weight.as_nd_ndarray())
             self.update(index, master, grad.astype("float32"), own_state)
             master.copyto(weight)
+            self._master_stamps[index] = _stamp_of(weight)
         else:
             self.update(index, weight, grad, state)
 
@@ -139,29 +158,44 @@ class Optimizer:
             n: float(given[key]) for n, given in self._symbol_attributes.items() if key in given
         }
 
+    def _learn_multipliers(self, sym: Any) -> None:
+        """From a symbol that the constructor did not get. Those that are set already stay."""
+        self._symbol_attributes = sym.attr_dict() | self._symbol_attributes
+        self.lr_mult = self._from_symbol("__lr_mult__") | self.lr_mult
+        self.wd_mult = self._from_symbol("__wd_mult__") | self.wd_mult
+
     def _update_count(self, index: _Index | Sequence[_Index]) -> None:
-        counts = self._index_update_count
+        counts, before = self._index_update_count, 0
+        if (progress := self._progress) is not None:
+            if progress.updates_before is None:
+                progress.updates_before = self.num_update - self.begin_num_update
+            before = progress.updates_before
         for each in [index] if isinstance(index, (int, str)) else index:
             count = counts[each] = counts.get(each, self.begin_num_update) + 1
-            if count > self.num_update:
-                self.num_update = count
+            if count + before > self.num_update:
+                self.num_update = count + before
 
     def _multiplier(self, index: _Index, given: Mapping[Any, float]) -> float:
-        return given.get(index, given.get(self.idx2name.get(index), 1.0))
+        name = getattr(self.param_dict.get(index), "name", None)
+        return given.get(index, given.get(self.idx2name.get(index), given.get(name, 1.0)))
+
+    def _scaled_rates(self, rate: float, indices: Sequence[_Index]) -> list[float]:
+        params, given = self.param_dict, self.lr_mult
+        rates = [rate * params[i].lr_mult if i in params else rate for i in indices]
+        return self._times(rates, indices, given) if given else rates
+
+    def _times(
+        self, values: list[float], indices: Sequence[_Index], given: Mapping[Any, float]
+    ) -> list[float]:
+        return [v * self._multiplier(i, given) for v, i in zip(values, indices, strict=True)]
 
     def _get_lrs(self, indices: Sequence[_Index]) -> list[float]:
-        rate, params = self.learning_rate, self.param_dict
-        return [
-            rate * (params[i].lr_mult if i in params else self._multiplier(i, self.lr_mult))
-            for i in indices
-        ]
+        return self._scaled_rates(self.learning_rate, indices)
 
     def _get_wds(self, indices: Sequence[_Index]) -> list[float]:
-        decay, params = self.wd, self.param_dict
-        return [
-            decay * (params[i].wd_mult if i in params else self._multiplier(i, self.wd_mult))
-            for i in indices
-        ]
+        decay, params, given = self.wd, self.param_dict, self.wd_mult
+        decays = [decay * params[i].wd_mult if i in params else decay for i in indices]
+        return self._times(decays, indices, given) if given else decays
 
     def _get_lr(self, index: _Index) -> float:
         return self._get_lrs([index])[0]

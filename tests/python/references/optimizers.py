@@ -80,7 +80,7 @@ def adadelta(weight, grad, gradients, steps, lr, wd, step):
     gradients += 0.1 * (grad**2 - gradients)
     change = np.sqrt((steps + 1e-8) / (gradients + 1e-8)) * grad
     steps += 0.1 * (change**2 - steps)
-    return weight - change - wd * weight
+    return weight - lr * (change + wd * weight)
 
 
 def for_many(rule):

@@ -78,8 +78,7 @@ class Parameter:
         # The array and gradient on each device after the first.
         self._copies: dict[Context, tuple[NDArray, NDArray | None]] = {}
         self._store: KVStore | None = None  # It brings rank 0's first value, once there is one.
-        self._writes_applied = 0  # The gradient's count of backward passes at the last update.
-        self._writes_summed: list[int] = []  # That of each device, at the last sum of gradients.
+        self._attachments_seen = 0
         self._grad_req = "null"
         self.grad_req = grad_req
         if shape is not None:
@@ -176,7 +175,7 @@ class Parameter:
             copies = {ctx: _in_style(data.copyto(ctx)) for ctx in contexts[1:]}
             for array in (data, *copies.values()):
                 array.attach_grad(self._grad_req)
-            self._grad, self._writes_applied, self._writes_summed = data.grad, 0, []
+            self._grad = data.grad
             self._copies = {ctx: (array, array.grad) for ctx, array in copies.items()}
         self._data, self._deferred, self._store = data, None, None
 
@@ -222,6 +221,7 @@ class Parameter:
         return self._deferred is not None and not (self._shape and all(self._shape))
 
     def grad(self, ctx: Context | None = None) -> NDArray:
+        self._follow_attachments()
         self.data(ctx)
         if self._grad is None:
             raise StateError(f"parameter {self.name!r} has no gradient, as its grad_req is 'null'")
@@ -287,7 +287,18 @@ class Parameter:
         with _apart():
             self._adopt(nd.array(data, contexts[0], self._dtype), contexts)
 
+    def _follow_attachments(self) -> None:
+        """A program may have called `attach_grad` on the arrays themselves."""
+        count = _native.attachment_count()
+        if count == self._attachments_seen or self._data is None:
+            return
+        with _apart():
+            copies = {ctx: (array, array.grad) for ctx, (array, _) in self._copies.items()}
+            # Past `__setattr__`, since nothing changes that a trace depends on.
+            vars(self).update(_grad=self._data.grad, _copies=copies, _attachments_seen=count)
+
     def zero_grad(self) -> None:
+        self._follow_attachments()
         for gradient in self.list_grad() if self._grad is not None else ():
             gradient[:] = 0
 
