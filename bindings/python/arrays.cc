@@ -13,17 +13,20 @@ namespace {
 
 using namespace nb::literals;
 
-TnNDArrayInfo InfoOf(nb::handle array) {
+// While the array is traced, its graph gets that guard.
+TnNDArrayInfo InfoOf(nb::handle array, TnGuardKind guard = TN_GUARD_NONE, int64_t axis = 0) {
   TnNDArrayInfo info;  // NOLINT(*-member-init): the call fills it, and zeroing the shape shows in small operations.
   info.size = sizeof info;
-  CallQuick(TnNDArrayGetInfo, array_class.Unwrap(array), &info);
+  CallQuick(TnNDArrayInspect, array_class.Unwrap(array), guard, axis, &info);
   return info;
 }
 
 void BindProperties(nb::module_& module) {
   module.def("shape", [](nb::handle array) { return ShapeOf(InfoOf(array)); });
-  module.def("size", [](nb::handle array) { return InfoOf(array).elements; });
-  module.def("dtype", [](nb::handle array) { return InfoOf(array).dtype; });
+  module.def("size", [](nb::handle array) { return InfoOf(array, TN_GUARD_ELEMENTS).elements; });
+  module.def("dtype", [](nb::handle array) { return InfoOf(array, TN_GUARD_DTYPE).dtype; });
+  module.def("rank", [](nb::handle array) { return InfoOf(array, TN_GUARD_RANK).rank; });
+  module.def("guard_size", [](nb::handle array, int64_t axis) { InfoOf(array, TN_GUARD_SIZE, axis); });
   module.def("device", [](nb::handle array) {
     const TnDevice device = InfoOf(array).device;
     return nb::make_tuple(device.type, device.index);
@@ -153,6 +156,36 @@ void BindFiles(nb::module_& module) {
     TnArrayListHandle list = 0;
     Call(TnArraysLoad, ToText(path).c_str(), &list);
     return Unpack(list);
+  });
+  module.def(
+      "save_model",
+      [](nb::handle symbol_path, nb::handle symbol, nb::handle params_path, const nb::dict& parameters,
+         nb::handle states_path, const nb::dict& states) {
+        const nb::tuple weights(parameters.values());
+        const nb::tuple moments(states.values());
+        const Texts paths(nb::make_tuple(symbol_path, params_path, states_path));
+        Call(TnModelSave, paths[0], symbol_class.Unwrap(symbol), paths[1], array_class.UnwrapAll(weights).data(),
+             Texts(parameters).data(), weights.size(), paths[2], array_class.UnwrapAll(moments).data(),
+             Texts(states).data(), moments.size());
+      },
+      "symbol_path"_a, "symbol"_a, "params_path"_a, "parameters"_a, "states_path"_a.none(), "states"_a);
+  // Takes the three paths, and returns (symbol, (arrays, names or None)).
+  module.def("load_model", [](const nb::tuple& files) {
+    const Texts paths(files);
+    if (paths.size() != 3) throw nb::value_error("a model has three paths");
+    TnSymbolHandle symbol = 0;
+    TnArrayListHandle list = 0;
+    TnCallContext call = CurrentCall();
+    call.scope = 0;  // A ResourceScope frees only arrays.
+    Check(TryCall(call, TnModelLoad, paths[0], paths[1], paths[2], &symbol, &list));
+    nb::object graph;
+    try {
+      graph = symbol_class.Wrap(symbol);
+    } catch (...) {
+      TnArrayListFree(list);
+      throw;
+    }
+    return nb::make_tuple(graph, Unpack(list));
   });
   module.def("load_from_bytes", [](nb::handle bytes) {
     const HostBuffer buffer(bytes, PyBUF_SIMPLE);

@@ -65,6 +65,7 @@ void BindCompiled(nb::module_& module) {
 void BindTraces(nb::module_& module) {
   module.def("trace_create", [] { return Create(trace_class, TnTraceCreate); });
   module.def("trace_free", [](nb::handle trace) { Check(TnTraceFree(trace_class.Unwrap(trace))); });
+  module.def("trace_finish", [](nb::handle result) { Call(TnTraceFinish, symbol_class.Unwrap(result)); });
   module.def("trace_input", [](nb::handle binding, const nb::dict& attributes) {
     Options options(attributes);
     return Create(array_class, TnTraceAddInput, Bindings(nb::make_tuple(binding)).data(), options.data(),

@@ -1,7 +1,7 @@
 #include "core/graph/predictor.h"
 
 #include "capi/src/graph_arguments.h"
-#include "core/io/array_list.h"
+#include "core/io/model_files.h"
 #include "core/io/symbol_json.h"
 
 using namespace tn;
@@ -10,9 +10,8 @@ namespace {
 
 TnPredictorHandle Create(const Call& call, Input symbol, std::optional<Input> parameters,
                          const std::vector<std::string>& names) {
-  const Graph graph = ReadSymbol(symbol);
-  return call.Publish(
-      std::make_shared<Predictor>(graph, parameters ? ReadParameters(*parameters) : Parameters(), names));
+  Model model = parameters ? LoadModel(symbol, *parameters, nullptr, Weights::kAll) : Model{ReadSymbol(symbol)};
+  return call.Publish(std::make_shared<Predictor>(model.graph, std::move(model.parameters), names));
 }
 
 const std::string& NameAt(const std::vector<std::string>& names, int64_t index) {

@@ -101,6 +101,10 @@ TnStatus TnSymbolSubstitute(const TnCallContext* call, TnSymbolHandle symbol, co
     Graph graph = *Resolve<Graph>(symbol);
     if (c.trace() != 0) graph = TracedCall(c)->InModes(c.modes(), graph);
     graph = Substitute(graph, entries);
+    if (c.trace() != 0) {  // Before inference, whose error for the same cause would say less.
+      const TracedCall traced(c);
+      for (const auto& [variable, entry] : entries) CheckGuards(entry, traced->KnownOf(traced->ArrayOf(entry)));
+    }
     if (name != nullptr) graph = Rename(graph, name);
     return c.trace() != 0 ? TracedCall(c)->Add(c.modes(), graph) : graph;
   });

@@ -38,7 +38,10 @@ ArraySpec TracedSpec(TnNDArrayHandle array) {
 }
 
 void ReturnTracedInfo(TnNDArrayHandle array, TnNDArrayInfo* info) {
-  ReturnInfo(TracedSpec(array), Resolve<TracedArray>(array)->device, info);
+  const auto traced = Resolve<TracedArray>(array);
+  const Trace::Turn trace(Trace::Of(*traced));
+  ReturnInfo(trace->SpecOf(*traced), traced->device, info);
+  trace->GuardInputs();
 }
 
 }  // namespace tn
@@ -81,6 +84,23 @@ TnStatus TnTraceGetArray(const TnCallContext* call, TnSymbolHandle symbol, TnNDA
     const TracedCall traced(c);
     *out = traced.Publish(traced.ArrayOf(symbol));
   });
+}
+
+TnStatus TnNDArrayInspect(const TnCallContext* call, TnNDArrayHandle array, TnGuardKind guard, int64_t axis,
+                          TnNDArrayInfo* info) {
+  const bool is_known = guard >= TN_GUARD_NONE && guard <= TN_GUARD_DTYPE;
+  if (is_known && !IsOfKind(array, HandleKind::kTracedArray)) return TnNDArrayGetInfo(call, array, info);
+  return Guard(call, [&](const Call&) {
+    TN_REQUIRE(is_known, "unknown kind of guard ", guard);
+    const auto traced = Resolve<TracedArray>(array);
+    const Trace::Turn trace(Trace::Of(*traced));
+    ReturnInfo(trace->SpecOf(*traced), traced->device, info);
+    if (guard != TN_GUARD_NONE) trace->GuardArray(*traced, static_cast<ArrayGuard::Kind>(guard - TN_GUARD_RANK), axis);
+  });
+}
+
+TnStatus TnTraceFinish(const TnCallContext* call, TnSymbolHandle result) {
+  return Guard(call, [&](const Call& c) { TracedCall(c)->Finish(*Resolve<Graph>(result)); });
 }
 
 TnStatus TnTraceGetInfo(const TnCallContext* call, TnTraceHandle trace, TnTraceInfo* info) {

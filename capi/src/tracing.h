@@ -30,7 +30,7 @@ class TracedCall {
   Trace::Turn trace_;
 };
 
-// Both note in the array's trace that it now depends on shapes.
+// Both note in the array's trace that it now depends on shapes. The second also guards the trace's inputs.
 ArraySpec TracedSpec(TnNDArrayHandle array);
 void ReturnTracedInfo(TnNDArrayHandle array, TnNDArrayInfo* info);
 

@@ -1,6 +1,7 @@
 #include "core/graph/compose.h"
 
 #include "core/autograd/invoke.h"
+#include "core/graph/guards.h"
 #include "kernels/common/threads.h"
 
 namespace tn {
@@ -76,6 +77,7 @@ Graph Substitute(const Graph& graph, const Replacements& replacements) {
     const auto found = replacements.find(node.name);
     if (found == replacements.end()) return GraphEntry();
     unused.erase(node.name);
+    CopyGuards(node, found->second);
     return found->second;
   });
   TN_REQUIRE(unused.empty(), "the graph has no variable named '", unused.begin()->first, "'; it has ",

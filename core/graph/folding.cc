@@ -1,6 +1,7 @@
 #include "core/graph/folding.h"
 
 #include "core/graph/compose.h"
+#include "core/graph/guards.h"
 
 namespace tn {
 namespace {
@@ -25,7 +26,9 @@ GraphEntry Fold(const GraphNode& norm, const Entries& norm_inputs) {
   const NodePtr folded = MakeNode(norm.name, "_fold_batch_norm", options, sources);
   TextAttrs text = layer.text();
   text["no_bias"] = "False";
-  return {MakeNode(layer.name, layer.op->name, text, {layer.inputs[0], {folded, 0}, {folded, 1}})};
+  GraphEntry result{MakeNode(layer.name, layer.op->name, text, {layer.inputs[0], {folded, 0}, {folded, 1}})};
+  CopyGuards(norm, result);
+  return result;
 }
 
 }  // namespace

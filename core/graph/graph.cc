@@ -33,9 +33,7 @@ GraphEntry FindOutput(const Nodes& nodes, const std::string& name) {
 
 }  // namespace
 
-std::string GraphEntry::name() const {
-  return node->is_variable() ? node->name : node->name + "_" + node->OutputName(output);
-}
+std::string GraphEntry::name() const { return node->NameOf(output); }
 
 GraphNode::GraphNode(std::string node_name, Operation operation, TextAttrs text, Entries node_inputs)
     : Operation(std::move(operation)),

@@ -39,6 +39,8 @@ class GraphNode : public Operation {
   std::optional<std::string> Find(std::string_view key) const;
   // Every graph that has this node sees the change.
   void Annotate(const std::string& key, const std::string& value) const;
+  // See GraphEntry::name.
+  std::string NameOf(int output) const { return is_variable() ? name : name + "_" + OutputName(output); }
   // For messages.
   std::string Describe() const { return Text({custom ? custom->name : op_name(), " '", name, "'"}); }
 

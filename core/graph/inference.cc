@@ -128,6 +128,8 @@ void Inference::AddNode(const NodePtr& node) {
     }
   }
   states_.emplace(node.get(), state);
+  for (const ArrayGuard& guard : GuardsOf(*node)) state->guards.push_back(guard);
+  CheckGuards(state->guards, *node, 0, state->outputs[0]);
   Enqueue(*state);
 }
 
@@ -178,6 +180,7 @@ void Inference::Learn(Place place, const PartialSpec& news, Strength strength) {
     changed = true;
   }
   if (!changed) return;
+  CheckGuards(place.state->guards, *place.state->node, place.output, known);
   Enqueue(*place.state);
   if (place.output >= std::ssize(place.state->consumers)) return;
   for (State* consumer : place.state->consumers[place.output]) Enqueue(*consumer);

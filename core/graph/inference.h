@@ -5,7 +5,7 @@
 #include <deque>
 #include <unordered_map>
 
-#include "core/graph/graph.h"
+#include "core/graph/guards.h"
 
 namespace tn {
 
@@ -40,6 +40,7 @@ class Inference {
     PartialSpecs outputs;
     SmallVector<Place, 3> inputs;
     std::vector<std::vector<State*>> consumers;  // Of each output, up to the last that has any.
+    ArrayGuards guards;
     bool queued = false;
     bool settled = false;  // Everything is known, and has been checked.
   };

@@ -5,10 +5,9 @@
 #include <vector>
 
 #include "core/graph/compiled_graph.h"
+#include "core/graph/weights.h"
 
 namespace tn {
-
-using Parameters = std::unordered_map<std::string, NDArray>;
 
 // A graph with its parameters, which nothing else may write. Any number of threads may use it at once.
 class Predictor {

@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/graph/guards.h"
 #include "core/ndarray/storage.h"
 
 namespace tn {
@@ -14,10 +15,13 @@ Variables RunCustom(Modes modes, const NodePtr& custom, const VariableList& inpu
   for (int input = 0; input < inputs.size(); ++input) {
     TN_REQUIRE(inputs[input] != nullptr, node.Describe(), " needs '", node.inputs[input].name(),
                "', which was not given");
+    CheckGuards(node.inputs[input], inputs[input]->data.spec());
   }
   modes.training = node.training.value_or(modes.training);
   CustomState own;
-  return InvokeCustom(modes, node.custom, inputs, states != nullptr ? (*states)[custom] : own);
+  Variables results = InvokeCustom(modes, node.custom, inputs, states != nullptr ? (*states)[custom] : own);
+  for (int output = 0; output < results.size(); ++output) CheckGuards({custom, output}, results[output].data.spec());
+  return results;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "core/autograd/invoke.h"
+#include "core/graph/guards.h"
 
 namespace tn {
 namespace {
@@ -16,6 +17,7 @@ class Lowering {
   Lowering(ProgramBuilder& builder, bool training) : builder_(builder), training_(training) {}
 
   void Bind(const GraphEntry& entry, Value value) {
+    if (value) CheckGuards(entry, value.spec());
     Values& values = values_[entry.node.get()];
     while (values.size() <= entry.output) values.emplace_back();
     values[entry.output] = value;
@@ -43,6 +45,9 @@ class Lowering {
     } catch (const Error& error) {
       RethrowFor(node.Describe(), specs, error);
     }
+    const ArrayGuards guards = GuardsOf(node);
+    for (int output = 0; output < node.output_count(); ++output)
+      CheckGuards(guards, node, output, values_[&node][output].spec());
   }
 
   void AddOutput(const GraphEntry& entry) {

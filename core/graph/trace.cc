@@ -1,6 +1,7 @@
 #include "core/graph/trace.h"
 
 #include "core/autograd/invoke.h"
+#include "core/graph/dropped_guards.h"
 #include "core/memory/devices.h"
 #include "core/ops/registry.h"
 
@@ -44,12 +45,14 @@ TracedArray Trace::AddInput(const std::string& name, const PartialSpec& spec, De
   if (!device_) device_ = device;
   TracedArray array = ArrayOf({node});
   array.device = device;
+  unguarded_inputs_.push_back(array.entry);
   return array;
 }
 
 TracedArray Trace::Capture(const std::shared_ptr<Variable>& array) {
   if (const auto found = captures_.find(array.get()); found != captures_.end()) return found->second;
   TracedArray traced = AddInput(UniqueName("constant", true), array->data.spec(), array->data.device(), {});
+  unguarded_inputs_.pop_back();  // It is saved with the graph, so its shape is fixed.
   captured_.push_back(array);
   return captures_[array.get()] = traced;
 }
@@ -77,6 +80,27 @@ ArraySpec Trace::SpecOf(const TracedArray& array) {
   specs_were_read_ = true;
   return *spec;
 }
+
+void Trace::GuardArray(const TracedArray& array, ArrayGuard::Kind kind, int64_t axis) {
+  const ArrayGuard guard = ArrayGuard::Of(SpecOf(array), kind, axis);
+  if (std::find(guarded_.rbegin(), guarded_.rend(), array.entry.node) == guarded_.rend())
+    guarded_.push_back(array.entry.node);
+  AddGuard(array.entry, guard);
+}
+
+void Trace::GuardInputs() {
+  Entries unknown;
+  for (const GraphEntry& input : unguarded_inputs_) {
+    if (const std::optional<ArraySpec> spec = inference_.Of(input).whole()) {
+      GuardWhole(input, *spec);
+    } else {
+      unknown.push_back(input);
+    }
+  }
+  unguarded_inputs_ = std::move(unknown);
+}
+
+void Trace::Finish(const Graph& graph) const { MoveDroppedGuards(graph, guarded_, inference_); }
 
 void Trace::NoteModes(const Modes& modes, TextAttrs& text) const {
   if (modes.training != modes_.training) text[kModeKey] = modes.training ? "train" : "predict";

@@ -56,8 +56,14 @@ class Trace : public std::enable_shared_from_this<Trace> {
   // Throws for an array of another trace, or one that is out of date.
   const GraphEntry& EntryOf(const TracedArray& array) const;
   TracedArray ArrayOf(const GraphEntry& entry);
-  // From now on, the graph holds only for inputs like the present ones.
+  // Throws unless it is known in full. It adds no guard, so the caller must add one for each fact that it relies on.
   ArraySpec SpecOf(const TracedArray& array);
+  // From now on, the graph holds only where the array has this rank, size, count or type.
+  void GuardArray(const TracedArray& array, ArrayGuard::Kind kind, int64_t axis);
+  // For a caller that does not say what it relies on: the graph holds only for inputs just like the present ones.
+  void GuardInputs();
+  // Makes `graph`, the trace's result, hold the guards of arrays that it does not need.
+  void Finish(const Graph& graph) const;
   PartialSpec KnownOf(const TracedArray& array) const { return inference_.Of(array.entry); }
   bool specs_were_read() const { return specs_were_read_; }
 
@@ -83,6 +89,8 @@ class Trace : public std::enable_shared_from_this<Trace> {
   std::optional<DeviceId> device_;  // That of the first input.
   Inference inference_;
   std::unordered_map<std::string, int64_t> name_counts_;
+  Entries unguarded_inputs_;  // Those that GuardInputs has not dealt with.
+  Nodes guarded_;
   std::vector<std::shared_ptr<Variable>> captured_;
   std::unordered_map<const Variable*, TracedArray> captures_;
 };

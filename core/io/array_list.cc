@@ -45,22 +45,13 @@ NamedArrays LoadArrays(Input& input) {
   return list;
 }
 
-std::unordered_map<std::string, NDArray> ReadParameters(Input& input) {
-  NamedArrays list = LoadArrays(input);
-  if (list.names.size() != list.arrays.size()) input.Reject({"its arrays have no names, so they cannot be parameters"});
-  std::unordered_map<std::string, NDArray> parameters;
-  for (size_t index = 0; index < list.names.size(); ++index) {
-    std::string name = list.names[index];
-    if (name.starts_with("arg:") || name.starts_with("aux:")) name.erase(0, 4);
-    if (!parameters.emplace(name, std::move(list.arrays[index])).second)
-      input.Reject({"it has two parameters named '", name, "'"});
-  }
-  return parameters;
+void RequireDistinctNames(const NamedArrays& list) {
+  const std::string* repeated = FindRepeated(list.names);
+  TN_REQUIRE(repeated == nullptr, "two arrays are named '", *repeated, "'");
 }
 
 void SaveArrays(const std::string& path, const NamedArrays& list) {
-  const std::string* repeated = FindRepeated(list.names);
-  TN_REQUIRE(repeated == nullptr, "two arrays are named '", *repeated, "'");
+  RequireDistinctNames(list);
   Output output(path);
   WriterFor(path)(output, list);
   output.Commit();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "core/ndarray/ndarray.h"
@@ -13,6 +12,9 @@ struct NamedArrays {
   std::vector<NDArray> arrays;
   std::vector<std::string> names;
   std::vector<Claim> claims;  // For a list that has a handle.
+  // Only MXNet's format has these.
+  uint64_t stamp = 0;         // Ties the file to another of its model; see model_files.h.
+  bool numpy_shapes = false;  // For saving: write the records that MXNet reads in NumPy's mode.
 };
 
 class Input;
@@ -20,8 +22,7 @@ class Output;
 
 // Tells the format by the contents.
 NamedArrays LoadArrays(Input& input);
-// The same, as a model's parameters, with `arg:` and `aux:` taken off their names.
-std::unordered_map<std::string, NDArray> ReadParameters(Input& input);
+void RequireDistinctNames(const NamedArrays& list);
 // Chooses the format by the ending: .safetensors, .npy, .npz, or else MXNet's.
 void SaveArrays(const std::string& path, const NamedArrays& list);
 

@@ -42,16 +42,23 @@ NDArray ReadMember(Input& input) {
   rest.remove_prefix(1);
   const std::string_view code = TakeField(rest, quote);  // A byte order, and then a type.
   const auto* type = std::find_if(std::begin(kTypes), std::end(kTypes),
-                                  [&](auto t) { return code.size() == 3 && code.ends_with(t.second); });
+                                  [&](auto t) { return code.size() == 3 && std::string_view("<>|=").find(code[0]) != std::string_view::npos && code.ends_with(t.second); });
   if (type == std::end(kTypes)) {
     input.Reject({"its type, ", quote == '[' ? "a record" : code.substr(0, 16), ", is not supported"},
                  ErrorCode::kNotSupported);
   }
   ArraySpec spec{ShapeOf(input, header), type->first};
-  const bool column_major = ValueOf(input, header, "fortran_order").starts_with("True") && spec.shape.rank() > 1;
+  const std::string_view order = ValueOf(input, header, "fortran_order");
+  if (!order.starts_with("True") && !order.starts_with("False"))
+    input.Reject({"its header is corrupt: fortran_order is neither True nor False"});
+  const bool column_major = order.starts_with("True") && spec.shape.rank() > 1;
   if (column_major) std::reverse(spec.shape.begin(), spec.shape.end());
   const Variable array{
       input.ReadArray(spec, "the array", code.front() == '>' ? std::endian::big : std::endian::little)};
+  if (input.remaining() > 0) {
+    input.Reject({input.remaining(), " bytes follow its array of ", spec,
+                  input.Has(kNpyMagic, input.position()) ? ", and begin another array; save several arrays as .npz" : ""});
+  }
   return column_major ? InvokeExactly({}, "transpose", {&array}).data : array.data;
 }
 

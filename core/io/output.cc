@@ -1,5 +1,6 @@
 #include "core/io/output.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -17,10 +18,21 @@ namespace {
 
 constexpr int kNameAttempts = 100;
 
+// With its slash; empty for the working folder.
+std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+// Keeps renames in their order through a loss of power. Not every file system can, so a failure is passed over.
+void SyncFolder(const std::string& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
 // A name in the target's folder. It leaves out the target's own name, which may already be as long as names can be.
 std::string TemporaryName(const std::string& target) {
   static std::atomic<int64_t> counter = 0;
-  return Text({target.substr(0, target.rfind('/') + 1), ".tenure-", getpid(), "-", ++counter, ".tmp"});
+  return Text({FolderOf(target), ".tenure-", getpid(), "-", ++counter, ".tmp"});
 }
 
 }  // namespace
@@ -71,14 +83,35 @@ uint32_t Output::ChecksumOf(FunctionRef<void()> write) {
   return std::exchange(checksum_, 0);
 }
 
-void Output::Commit() {
-  const bool replaces = !temporary_.empty();
-  if (std::fflush(file_) != 0 || (replaces && fsync(fileno(file_)) != 0) ||
-      std::fclose(std::exchange(file_, nullptr)) != 0 ||
-      (replaces && std::rename(temporary_.c_str(), target_.c_str()) != 0)) {
+void Output::Finish() {
+  if (std::fflush(file_) != 0 || (!temporary_.empty() && fsync(fileno(file_)) != 0) ||
+      std::fclose(std::exchange(file_, nullptr)) != 0) {
     FailWithErrno(errno, "write", path_);
   }
+}
+
+void Output::Replace() {
+  if (!temporary_.empty() && std::rename(temporary_.c_str(), target_.c_str()) != 0)
+    FailWithErrno(errno, "write", path_);
   temporary_.clear();
+}
+
+void Output::Commit() {
+  Finish();
+  Replace();
+}
+
+void Output::CommitInOrder(std::initializer_list<Output*> outputs) {
+  std::vector<std::string> folders;  // Made first, so that no lack of memory can stop it halfway.
+  for (Output* output : outputs) {
+    output->Finish();
+    folders.push_back(FolderOf(output->target_) + ".");
+  }
+  auto folder = folders.begin();
+  for (Output* output : outputs) {
+    output->Replace();
+    SyncFolder(*folder++);
+  }
 }
 
 }  // namespace tn

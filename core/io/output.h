@@ -33,8 +33,13 @@ class Output {
   uint32_t ChecksumOf(FunctionRef<void()> write);
 
   void Commit();
+  // Replaces no file until all are safely written, and then replaces them in this order.
+  static void CommitInOrder(std::initializer_list<Output*> outputs);
 
  private:
+  void Finish();
+  void Replace();
+
   std::string path_;
   std::string target_;
   std::string temporary_;  // Empty once there is nothing to remove.

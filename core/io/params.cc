@@ -45,10 +45,10 @@ NDArray ReadRecord(Input& input, const std::string& what) {
 }
 
 // All that stands before the data.
-std::string RecordHeader(const ArraySpec& spec) {
+std::string RecordHeader(const ArraySpec& spec, bool numpy_shapes) {
   std::string header;
   const auto add = [&](auto value) { header.append(reinterpret_cast<const char*>(&value), sizeof value); };
-  add(spec.shape.rank() == 0 ? kVersion3 : kVersion2);
+  add(numpy_shapes ? kVersion3 : kVersion2);
   add(int32_t{0});  // Dense.
   add(int32_t{spec.shape.rank()});
   for (const int64_t dimension : spec.shape) add(dimension);
@@ -58,10 +58,21 @@ std::string RecordHeader(const ArraySpec& spec) {
   return header;
 }
 
+bool IsScalar(const NDArray& array) { return array.shape().rank() == 0; }
+
+// Zeros may follow, as they do in a buffer that was padded or terminated. Anything else would be data that is lost.
+void RequireEnd(Input& input) {
+  const int64_t end = input.position();
+  while (input.remaining() > 0) {
+    if (input.ReadText(std::min(input.remaining(), kTransferBytes), "its end").find_first_not_of('\0') != std::string::npos)
+      input.Reject({"it is corrupt: ", input.size() - end, " bytes follow its end at offset ", end});
+  }
+}
+
 }  // namespace
 
 std::string RecordOf(const NDArray& array) {
-  std::string record = RecordHeader(array.spec());
+  std::string record = RecordHeader(array.spec(), IsScalar(array));
   const size_t start = record.size();
   record.resize(start + array.spec().bytes());
   array.CopyToHost(record.data() + start);
@@ -69,29 +80,41 @@ std::string RecordOf(const NDArray& array) {
 }
 
 NamedArrays ReadParams(Input& input) {
-  if (input.Has("\xFA\x93\xF9", 1)) return {.arrays = {ReadRecord(input, "the array")}};  // Any of the versions.
+  if (input.Has("\xFA\x93\xF9", 1)) {  // A record of any of the versions.
+    NamedArrays one{.arrays = {ReadRecord(input, "the array")}};
+    RequireEnd(input);
+    return one;
+  }
   if (input.Read<uint64_t>("the header") != kListMagic)
     input.Reject({"it is not a file of arrays: its signature is unknown"});
-  input.Read<uint64_t>("the header");
+  NamedArrays list{.stamp = input.Read<uint64_t>("the header")};
   const auto count = input.Read<uint64_t>("the header");
   if (count > static_cast<uint64_t>(input.remaining()) / sizeof(uint32_t)) {
     input.Reject(
         {"it is truncated or corrupt: ", input.remaining(), " bytes cannot hold ", std::to_string(count), " arrays"});
   }
-  NamedArrays list;
   while (list.arrays.size() < count) list.arrays.push_back(ReadRecord(input, Text({"array ", list.arrays.size()})));
   const auto names = input.Read<uint64_t>("the number of names");
   if (names != 0 && names != count) input.Reject({"it has ", count, " arrays but ", std::to_string(names), " names"});
   while (list.names.size() < names) list.names.push_back(input.ReadText(input.Read<uint64_t>("a name"), "a name"));
+  RequireEnd(input);
   return list;
 }
 
+uint64_t ReadStamp(Input& input) {
+  input.Seek(0);
+  if (input.size() < 2 * int64_t{sizeof(uint64_t)} || input.Read<uint64_t>("the header") != kListMagic) return 0;
+  return input.Read<uint64_t>("the header");
+}
+
 void WriteParams(Output& output, const NamedArrays& list) {
+  // MXNet reads only V3 in NumPy's mode and never otherwise, so it could read no file that mixed the two.
+  const bool numpy_shapes = list.numpy_shapes || std::any_of(list.arrays.begin(), list.arrays.end(), IsScalar);
   output.Write<uint64_t>(kListMagic);
-  output.Write<uint64_t>(0);
+  output.Write<uint64_t>(list.stamp);
   output.Write<uint64_t>(list.arrays.size());
   for (const NDArray& array : list.arrays) {
-    output.WriteText(RecordHeader(array.spec()));
+    output.WriteText(RecordHeader(array.spec(), numpy_shapes));
     output.WriteArray(array);
   }
   output.Write<uint64_t>(list.names.size());

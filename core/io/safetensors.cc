@@ -43,27 +43,55 @@ DType TypeOf(const Input& input, const Json& entry) {
   input.Reject({"'", entry.key, "' has the type ", name->text, ", which is not supported"}, ErrorCode::kNotSupported);
 }
 
+struct Tensor {
+  std::string name;
+  ArraySpec spec;
+  int64_t begin;
+  int64_t end;
+};
+
+Tensor ReadEntry(const Input& input, const Json& entry) {
+  const ArraySpec spec{Integers(input, entry, "shape"), TypeOf(input, entry)};
+  input.CheckSpec(spec, entry.key);
+  const Ints range = Integers(input, entry, "data_offsets");
+  if (range.size() != 2 || range[1] - range[0] != spec.bytes() || range[1] > input.remaining()) {
+    input.Reject({"it is truncated or corrupt: '", entry.key, "', of ", spec, ", cannot be at ", range, " of ",
+                  input.remaining(), " bytes"});
+  }
+  return {entry.key, spec, range[0], range[1]};
+}
+
+// The format gives each byte after the table to exactly one tensor.
+void RequireTiling(const Input& input, std::vector<Tensor> tensors) {
+  std::sort(tensors.begin(), tensors.end(),
+            [](const Tensor& a, const Tensor& b) { return std::pair(a.begin, a.end) < std::pair(b.begin, b.end); });
+  const auto reject_hole = [&](int64_t begin, int64_t end) {
+    input.Reject({"it is corrupt: bytes ", begin, " to ", end, " of its data belong to no tensor"});
+  };
+  int64_t covered = 0;
+  for (size_t index = 0; index < tensors.size(); covered = tensors[index++].end) {
+    if (tensors[index].begin < covered)
+      input.Reject({"it is corrupt: '", tensors[index - 1].name, "' and '", tensors[index].name, "' overlap"});
+    if (tensors[index].begin > covered) reject_hole(covered, tensors[index].begin);
+  }
+  if (covered < input.remaining()) reject_hole(covered, input.remaining());
+}
+
 }  // namespace
 
 NamedArrays ReadSafetensors(Input& input) {
   const Json table = ReadTable(input);
-  const int64_t start = input.position();
-  const int64_t size = input.remaining();
-  int64_t unclaimed = size;  // Entries that overlap could otherwise ask for far more than the file holds.
-  NamedArrays list;
+  std::vector<Tensor> tensors;
   for (const Json& entry : table.items) {
-    if (entry.key == kMetadataKey) continue;
-    const ArraySpec spec{Integers(input, entry, "shape"), TypeOf(input, entry)};
-    input.CheckSpec(spec, entry.key);
-    const Ints range = Integers(input, entry, "data_offsets");
-    if (range.size() != 2 || range[1] - range[0] != spec.bytes() || range[1] > size || spec.bytes() > unclaimed) {
-      input.Reject({"it is truncated or corrupt: '", entry.key, "', of ", spec, ", cannot be at ", range, " of ", size,
-                    " bytes"});
-    }
-    unclaimed -= spec.bytes();
-    input.Seek(start + range[0]);
-    list.arrays.push_back(input.ReadArray(spec, entry.key));
-    list.names.push_back(entry.key);
+    if (entry.key != kMetadataKey) tensors.push_back(ReadEntry(input, entry));
+  }
+  RequireTiling(input, tensors);
+  const int64_t start = input.position();
+  NamedArrays list;
+  for (const Tensor& tensor : tensors) {
+    input.Seek(start + tensor.begin);
+    list.arrays.push_back(input.ReadArray(tensor.spec, tensor.name));
+    list.names.push_back(tensor.name);
   }
   return list;
 }

@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/graph/guards.h"
 #include "core/ops/registry.h"
 #include "core/text/json.h"
 #include "core/text/json_writer.h"
@@ -15,6 +16,8 @@ constexpr int64_t kFirstWithAuxiliaryInputs = 900;
 constexpr int64_t kFirstWithNegativeArgAxis = 905;
 constexpr int64_t kVersionWritten = 10901;
 
+constexpr const char* kManifestKey = "tenure_manifest";
+
 constexpr int64_t kSpareOutputs = 1 << 16;
 
 [[noreturn]] void Malformed(std::initializer_list<Piece> cause) { Fail(ErrorCode::kBadFile, cause); }
@@ -25,11 +28,15 @@ const Json& Member(const Json& object, const char* name, Json::Kind kind) {
   return *member;
 }
 
-int64_t VersionOf(const Json& root) {
+// An attribute of the whole graph, which stands as [type, value]. It is empty if there is none.
+std::string GraphAttribute(const Json& root, const char* key) {
   const Json* attrs = root.Find("attrs");
-  const Json* version = attrs != nullptr ? attrs->Find("mxnet_version") : nullptr;
-  if (version == nullptr || version->items.size() != 2) return kVersionOfUnmarkedFiles;
-  return ParseInteger(version->items[1].text).value_or(kVersionOfUnmarkedFiles);
+  const Json* pair = attrs != nullptr ? attrs->Find(key) : nullptr;
+  return pair != nullptr && pair->items.size() == 2 ? pair->items[1].text : "";
+}
+
+int64_t VersionOf(const Json& root) {
+  return ParseInteger(GraphAttribute(root, "mxnet_version")).value_or(kVersionOfUnmarkedFiles);
 }
 
 // The attributes of a node, from wherever its vintage has them. Later members take precedence.
@@ -76,13 +83,14 @@ class SymbolReader {
   explicit SymbolReader(const Json& root) : root_(root), version_(VersionOf(root)) {}
 
   // `most_outputs` keeps the memory for inference in proportion to the file.
-  Graph Read(int64_t most_outputs) {
+  SymbolFile Read(int64_t most_outputs) {
     int64_t outputs = 0;
     const std::vector<Json>& nodes = Member(root_, "nodes", Json::Kind::kArray).items;
     RequireKnownOperators(nodes);
     for (const Json& node : nodes) {
       try {
         nodes_.push_back(ReadNode(node));
+        GuardsOf(*nodes_.back());  // Guards that cannot be read are an error now, rather than at the first run.
         outputs += nodes_.back()->output_count();
         TN_REQUIRE(outputs <= most_outputs, "a file of this size cannot have ", outputs, " outputs");
       } catch (const Error& error) {
@@ -93,7 +101,11 @@ class SymbolReader {
     }
     Graph graph{ReadEntries(Member(root_, "heads", Json::Kind::kArray))};
     if (graph.outputs.empty()) Malformed({"the graph has no outputs"});
-    return graph;
+    std::vector<std::string> variables = graph.Names().all;  // With those that upgrading has added.
+    for (const NodePtr& node : nodes_) {
+      if (node->is_variable()) variables.push_back(node->name);
+    }
+    return {std::move(graph), std::move(variables), GraphAttribute(root_, kManifestKey)};
   }
 
  private:
@@ -179,7 +191,7 @@ class SymbolReader {
 class SymbolWriter {
  public:
   // One node on each line, so that two files can be compared.
-  std::string Write(const Graph& graph) {
+  std::string Write(const Graph& graph, std::string_view manifest) {
     std::string nodes;
     Ints variables;
     Ints first_outputs{0};
@@ -193,11 +205,13 @@ class SymbolWriter {
       if (node->is_variable()) variables.push_back(number);
       first_outputs.push_back(first_outputs.back() + node->output_count());
     }
+    const std::string quoted = Format([&](JsonWriter& json) { json.String(std::string(manifest)); });
+    const std::string more = manifest.empty() ? "" : Text({", \"", kManifestKey, "\": [\"str\", ", quoted, "]"});
     return Text({"{\n  \"nodes\": [", nodes,
                  "\n  ],\n  \"arg_nodes\": ", Format([&](JsonWriter& json) { json.Integers(variables); }),
                  ",\n  \"node_row_ptr\": ", Format([&](JsonWriter& json) { json.Integers(first_outputs); }),
                  ",\n  \"heads\": ", Format([&](JsonWriter& json) { WriteEntries(json, graph.outputs); }),
-                 ",\n  \"attrs\": {\"mxnet_version\": [\"int\", ", kVersionWritten, "]}\n}\n"});
+                 ",\n  \"attrs\": {\"mxnet_version\": [\"int\", ", kVersionWritten, "]", more, "}\n}\n"});
   }
 
  private:
@@ -236,7 +250,7 @@ class SymbolWriter {
 
 }  // namespace
 
-Graph ReadSymbol(Input& input) {
+SymbolFile ReadSymbolFile(Input& input) {
   const std::string text = input.ReadText(input.remaining(), "the graph");
   try {
     return SymbolReader(ParseJson(text)).Read(input.size() + kSpareOutputs);
@@ -245,6 +259,6 @@ Graph ReadSymbol(Input& input) {
   }
 }
 
-std::string SymbolText(const Graph& graph) { return SymbolWriter().Write(graph); }
+std::string SymbolText(const Graph& graph, std::string_view manifest) { return SymbolWriter().Write(graph, manifest); }
 
 }  // namespace tn

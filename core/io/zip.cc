@@ -95,18 +95,25 @@ Record ReadRecord(Input& input, int64_t offset) {
   return record;
 }
 
-// The number of members, and where their directory begins.
-std::pair<int64_t, int64_t> FindDirectory(Input& input) {
+struct Directory {
+  int64_t count;
+  int64_t offset;
+  int64_t size;
+};
+
+Directory FindDirectory(Input& input) {
   const int64_t from = std::max<int64_t>(0, input.size() - int64_t{sizeof(End)} - UINT16_MAX);  // A comment may follow.
   input.Seek(from);
   const size_t found = input.ReadText(input.remaining(), "its end").rfind("PK\5\6");
   if (found == std::string::npos) input.Reject({"it is truncated: the zip directory is missing"});
   const int64_t end_at = from + static_cast<int64_t>(found);
   const auto end = ReadRecord<End>(input, end_at);
+  if (input.remaining() != end.comment_length)
+    input.Reject({"it is truncated or corrupt: ", input.remaining(), " bytes follow the zip directory, not ", int64_t{end.comment_length}});
   const int64_t locator_at = end_at - int64_t{sizeof(End64Locator)};
-  if (locator_at < 0 || !input.Has("PK\6\7", locator_at)) return {int64_t{end.count}, int64_t{end.directory_offset}};
+  if (locator_at < 0 || !input.Has("PK\6\7", locator_at)) return {end.count, end.directory_offset, end.directory_size};
   const auto end64 = ReadRecord<End64>(input, ReadRecord<End64Locator>(input, locator_at).offset);
-  return {int64_t{end64.count}, int64_t{end64.directory_offset}};
+  return {end64.count, end64.directory_offset, end64.directory_size};
 }
 
 Entry ReadEntry(Input& input) {
@@ -132,7 +139,10 @@ std::vector<std::byte> ReadContents(Input& input, const Entry& entry) {
                  ErrorCode::kNotSupported);
   }
   const Member local = ReadRecord<LocalHeader>(input, entry.offset).member;
-  input.Seek(input.position() + local.name_length + local.extra_length);
+  // No checksum covers a name, but it is stored twice.
+  if (input.ReadText(local.name_length, "a name") != entry.name)
+    input.Reject({"it is corrupt: '", entry.name, "' has another name at offset ", entry.offset});
+  input.Seek(input.position() + local.extra_length);
   std::vector<std::byte> bytes(entry.compressed);
   input.Read(bytes.data(), entry.compressed, entry.name);
   if (entry.member.method == kDeflated) {
@@ -155,10 +165,11 @@ void WriteNameAndSizes(Output& output, const std::string& name, std::initializer
 }  // namespace
 
 void ReadZip(Input& input, FunctionRef<void(std::string_view, Input&)> visit) {
-  auto [count, next_entry] = FindDirectory(input);
+  const Directory directory = FindDirectory(input);
+  int64_t next_entry = directory.offset;
   int64_t unclaimed = input.size();  // Members that overlap could otherwise ask for far more than the file holds.
-  if (count < 0) input.Reject({"it is corrupt: it claims ", count, " members"});
-  for (; count > 0; --count) {
+  if (directory.count < 0) input.Reject({"it is corrupt: it claims ", directory.count, " members"});
+  for (int64_t index = 0; index < directory.count; ++index) {
     input.Seek(next_entry);
     const Entry entry = ReadEntry(input);
     next_entry = input.position();
@@ -169,6 +180,8 @@ void ReadZip(Input& input, FunctionRef<void(std::string_view, Input&)> visit) {
     Input member = Input::FromBytes(contents, Text({"'", entry.name, "' in ", input.name()}));
     visit(entry.name, member);
   }
+  if (next_entry - directory.offset != directory.size)
+    input.Reject({"it is corrupt: its directory does not hold exactly the ", directory.count, " members that it claims"});
 }
 
 void WriteZip(Output& output, const std::vector<std::string>& names, FunctionRef<void(size_t)> write_member) {

@@ -26,6 +26,7 @@ __all__ = [
     "use_np_shape",
 ]
 
+_MODE_SCALARS = 8  # TN_MODE_SCALARS
 _T = TypeVar("_T", bound=Callable[..., Any])
 
 
@@ -68,7 +69,10 @@ def is_np_array() -> bool:
 
 
 def is_np_shape() -> bool:
-    """The flag changes nothing: an `np` array may always have rank 0, and any array a size of 0."""
+    """Whether files are saved for MXNet's NumPy mode.
+
+    An `np` array may always have rank 0, and any array a size of 0.
+    """
     return bool(_shape)
 
 
@@ -92,6 +96,11 @@ def reset_np() -> None:
 def use_np(func: _T) -> _T:
     """A decorator: the function or class runs as if after `set_np`."""
     return use_np_shape(use_np_array(func))
+
+
+def _saving_in_style() -> Setting[int]:
+    """Inside, a .params file gets the records that MXNet reads in the present mode."""
+    return Setting(_native.modes, _MODE_SCALARS if _shape else 0)
 
 
 def _in_style(value: Any) -> Any:

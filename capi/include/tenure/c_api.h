@@ -399,7 +399,8 @@ TN_API TnStatus TnKVStoreFree(TnKVStoreHandle store);
 /* ---- Files ---- */
 
 /** Saves arrays in the format that the path ends in (.safetensors, .npy or .npz), or else in MXNet's .params format.
- *  `names` may be null. If it fails, an old file at `path` is left whole. */
+ *  `names` may be null. If it fails, an old file at `path` is left whole. With TN_MODE_SCALARS, a .params file is for
+ *  MXNet's NumPy mode. */
 TN_API TnStatus TnArraysSave(const TnCallContext* call, const char* path, const TnNDArrayHandle* arrays,
                              const char* const* names, int64_t count);
 
@@ -553,6 +554,21 @@ TN_API TnStatus TnSymbolToJson(const TnCallContext* call, TnSymbolHandle symbol,
 /** What was made from the symbol is not affected. Freeing 0 does nothing. */
 TN_API TnStatus TnSymbolFree(TnSymbolHandle symbol);
 
+/* ---- Models ---- */
+
+/** Saves a symbol, its parameters and, unless `states_path` is null, an optimizer's state. The arrays are in MXNet's
+ *  .params format, and parameters are named "arg:NAME" or "aux:NAME". If it fails, all old files are left as they were.
+ *  If the process is killed, they may be part old and part new, and loading refuses that mixture. @since ABI 2 */
+TN_API TnStatus TnModelSave(const TnCallContext* call, const char* symbol_path, TnSymbolHandle symbol,
+                            const char* params_path, const TnNDArrayHandle* parameters,
+                            const char* const* parameter_names, int64_t parameter_count, const char* states_path,
+                            const TnNDArrayHandle* states, const char* const* state_names, int64_t state_count);
+
+/** Loads a symbol and its parameters, of any version. It fails with TN_ERROR_BAD_FILE if they do not belong together,
+ *  or if the file at `states_path`, which may be null and is not loaded, does not belong with them. @since ABI 2 */
+TN_API TnStatus TnModelLoad(const TnCallContext* call, const char* symbol_path, const char* params_path,
+                            const char* states_path, TnSymbolHandle* symbol, TnArrayListHandle* parameters);
+
 /* ---- Executors ---- */
 
 /** Binds a symbol to arrays, which it keeps alive. For every array and requested gradient that the bindings lack, it
@@ -632,10 +648,30 @@ TN_API TnStatus TnTraceAddInput(const TnCallContext* call, const TnBinding* bind
 TN_API TnStatus TnTraceGetSymbol(const TnCallContext* call, TnNDArrayHandle array, TnSymbolHandle* out);
 TN_API TnStatus TnTraceGetArray(const TnCallContext* call, TnSymbolHandle symbol, TnNDArrayHandle* out);
 
+typedef int32_t TnGuardKind;
+enum {
+  TN_GUARD_NONE = 0,
+  TN_GUARD_RANK = 1,
+  TN_GUARD_SIZE = 2, /* Of one axis. A negative axis counts from the end. */
+  TN_GUARD_ELEMENTS = 3,
+  TN_GUARD_DTYPE = 4
+};
+
+/** What traced code reads of a shape or a type becomes a constant of its graph. So the graph gets a guard, which is saved
+ *  with it, and makes a run fail where that fact differs. TnNDArrayGetInfo cannot know what you use, so for a traced
+ *  array it guards the shapes and types of all the trace's inputs. This gives the same description, but guards only the
+ *  one fact; call it for each that you use. A real array gets no guard. @since ABI 2 */
+TN_API TnStatus TnNDArrayInspect(const TnCallContext* call, TnNDArrayHandle array, TnGuardKind guard, int64_t axis,
+                                 TnNDArrayInfo* info);
+
+/** Names the result of the call's trace. If you inspected arrays that the result does not depend on, the arrays that
+ *  they were computed from take over their guards. @since ABI 2 */
+TN_API TnStatus TnTraceFinish(const TnCallContext* call, TnSymbolHandle result);
+
 typedef struct TnTraceInfo {
   int64_t size;
   int64_t captured_arrays;
-  /* 1 if TnNDArrayGetInfo has described a traced array, so that the graph may not suit other shapes. */
+  /* 1 if a traced array has been described, so that the graph may not suit other shapes. */
   int64_t info_was_read;
 } TnTraceInfo;
 
@@ -726,7 +762,8 @@ TN_API TnStatus TnTapeListLinks(const TnCallContext* call, void (*destroy)(void*
 
 /** Loads a model that MXNet saved, of any version: PREFIX-symbol.json and PREFIX-0000.params. `params_path` may be null
  *  for a graph with no parameters. With `output_names` the outputs are those, which may be inner ones: "conv1_output",
- *  or just "conv1". Any number of threads may run a predictor at once, on one set of weights. */
+ *  or just "conv1". Any number of threads may run a predictor at once, on one set of weights. It refuses what
+ *  TnModelLoad refuses, and also any file that lacks a weight. */
 TN_API TnStatus TnPredictorLoad(const TnCallContext* call, const char* symbol_path, const char* params_path,
                                 const char* const* output_names, int64_t output_count, TnPredictorHandle* out);
 

@@ -11,6 +11,7 @@ from tenure import _native
 from tenure import kvstore as stores
 from tenure import optimizer as optimizers
 from tenure.base import ArgumentError, StateError, _Path, _refuse
+from tenure.gluon._late_parameters import claim
 from tenure.gluon._replicas import Replicas
 from tenure.gluon.parameter._dict import ParameterDict
 from tenure.gluon.parameter._parameter import Parameter
@@ -50,6 +51,7 @@ class Trainer:
     ) -> None:
         _refuse("gradient compression", compression_params)
         given: Any = params
+        source = params
         if isinstance(params, ParameterDict | Mapping):
             given, params = list(params.values()), [params[name] for name in sorted(params)]
         if not isinstance(params, list | tuple) or not all(
@@ -59,6 +61,7 @@ class Trainer:
                 "params must be a list or dict of Parameters, such as net.collect_params()"
             )
         self._params = list(dict.fromkeys(params))
+        self._collections = claim(source, self._params)
         indices = {param: index for index, param in enumerate(self._params)}
         # Names hold counters, so their sorted order can differ between two builds of one network.
         self._saving_order = [indices[param] for param in dict.fromkeys(given)]
@@ -152,7 +155,7 @@ class Trainer:
         for index, param in enumerate(self._params):
             if param._data is None:
                 if param._grad_req != "null" and not (ignore_stale_grad and param._deferred):
-                    param.data()  # It raises.
+                    param._stored()  # It raises.
             elif param._grad is not None:
                 indices.append(index)
                 grads.append(param._grad)
@@ -176,6 +179,8 @@ class Trainer:
         )
 
     def _apply(self, batch_size: float, ignore_stale_grad: bool) -> None:
+        for collection in self._collections:
+            collection.require_complete()
         indices, grads, weights = self._due(self._reached, ignore_stale_grad)
         optimizer = self._optimizer
         scale = optimizer.rescale_grad

@@ -98,5 +98,8 @@ class Updates:
     def save(self, path: _Path, executor: Executor) -> None:
         _state.save(path, self._updater, self._shapes(executor))
 
+    def states_as_arrays(self, executor: Executor) -> dict[str, NDArray]:
+        return _state.as_arrays(self._updater, self._shapes(executor))
+
     def load(self, path: _Path, executor: Executor) -> None:
         _state.load(path, self._updater, self._shapes(executor), with_options=False)

@@ -91,12 +91,12 @@ class Module(BaseModule):
         prefix: _Prefix, epoch: int, load_optimizer_states: bool = False, **kwargs: Any
     ) -> Module:
         """A module from a checkpoint, ready to bind. `kwargs` go to the constructor."""
+        states_file = model._params_path(prefix, epoch, "states") if load_optimizer_states else None
         with _apart():
-            symbol, arguments, states = model.load_checkpoint(prefix, epoch)
+            symbol, arguments, states = model._load_checkpoint(prefix, epoch, states_file)
         module = Module(symbol, **kwargs)
         module._unbound_params, module.params_initialized = (arguments, states), True
-        if load_optimizer_states:
-            module._states_file = model._params_path(prefix, epoch, "states")
+        module._states_file = states_file
         return module
 
     def save_checkpoint(
@@ -106,9 +106,12 @@ class Module(BaseModule):
         save_optimizer_states: bool = False,
         remove_amp_cast: bool = True,
     ) -> None:
-        model.save_checkpoint(prefix, epoch, self._symbol, *self.get_params())
+        """Saves the symbol, the parameters and, if asked, the optimizer's states: all or none."""
+        states = None
         if save_optimizer_states:
-            self.save_optimizer_states(model._params_path(prefix, epoch, "states"))
+            self._require(optimizer=True)
+            states = self._updates.states_as_arrays(self._executor)
+        model._save_together(prefix, epoch, self._symbol, self.get_params(), states)
 
     # Inputs and outputs
 

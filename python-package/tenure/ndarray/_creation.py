@@ -15,6 +15,7 @@ from tenure.base import ArgumentError, ArgumentTypeError, _Ints, _Path, _refuse
 from tenure.context import Context, current_context
 from tenure.ndarray import _internal
 from tenure.ndarray.ndarray import NDArray, _from_host
+from tenure.util import _saving_in_style
 
 __all__ = [
     "arange",
@@ -175,10 +176,12 @@ def save(fname: _Path, data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]
     if isinstance(data, Mapping):
         if not all(isinstance(name, str) for name in data):
             raise ArgumentTypeError("the names of saved arrays must be strings")
-        _native.save(os.fsencode(fname), tuple(data.values()), tuple(data))
+        arrays: Any = data.values()
     else:
-        arrays: Any = data if isinstance(data, list | tuple) else [data]
-        _native.save(os.fsencode(fname), tuple(arrays), ())
+        arrays = data if isinstance(data, list | tuple) else [data]
+    with _saving_in_style():
+        names = tuple(data) if isinstance(data, Mapping) else ()
+        _native.save(os.fsencode(fname), tuple(arrays), names)
 
 
 def load(fname: _Path) -> Any:

@@ -109,8 +109,9 @@ def _check(item: Item, axis: int, length: int) -> Item:
     return item
 
 
-def _normalize(key: object, shape: tuple[int, ...]) -> list[Item]:
+def _normalize(key: object, array: NDArray) -> list[Item]:
     """One checked item for each axis, with any None among them."""
+    shape = _native.shape(array)  # The operators check ranges again, so a trace needs no guard.
     items = [item for part in (key if isinstance(key, tuple) else (key,)) for item in _parse(part)]
     gaps = [position for position, item in enumerate(items) if item is Ellipsis]
     used = sum(item is not None for item in items) - len(gaps)
@@ -119,7 +120,10 @@ def _normalize(key: object, shape: tuple[int, ...]) -> list[Item]:
     if used > len(shape):
         raise OutOfRangeError(f"{used} indices are too many for an array of shape {shape}")
     gap = gaps[0] if gaps else len(items)
-    items[gap : gap + 1] = [_ALL] * (len(shape) - used)
+    items[gap : gap + 1] = [_ALL] * (array.ndim - used)
+    for axis, item in enumerate(item for item in items if item is not None):
+        if isinstance(item, _Mask):
+            _native.guard_size(array, axis)
     axes = iter(enumerate(shape))
     return [item if item is None else _check(item, *next(axes)) for item in items]
 
@@ -163,6 +167,8 @@ def _to_indices(item: Item, like: NDArray) -> NDArray:
 def _coordinates(items: list[Item], like: NDArray) -> NDArray:
     """The items, broadcast against each other and stacked."""
     indices = [_to_indices(item, like) for item in items]
+    if len(set(map(_native.shape, indices))) == 1:  # Then a traced graph holds none of their sizes.
+        return op.stack(*indices)
     try:
         shape = np.broadcast_shapes(*(index.shape for index in indices))
     except ValueError:
@@ -198,11 +204,11 @@ def _get_advanced(array: NDArray, items: list[Item]) -> NDArray:
 
 
 def get(array: NDArray, key: object) -> NDArray:
-    shape = array.shape
+    shape = _native.shape(array)
     if type(key) is int and shape:  # Iterating over rows is common enough for a short cut.
         _check(key, 0, shape[0])
         return SQUEEZE_VIEW((SLICE_VIEW((array,), (key, (key + 1 or None,), None)),), (0,))
-    items = _normalize(key, shape)
+    items = _normalize(key, array)
     return _get_advanced(array, items) if any(map(_is_array, items)) else _get_basic(array, items)
 
 
@@ -240,7 +246,7 @@ def _assign_advanced(array: NDArray, items: list[Item], values: NDArray) -> None
 
 def assign(array: NDArray, key: object, value: object) -> None:
     shape = array.shape
-    items = _normalize(key, shape)
+    items = _normalize(key, array)
     if isinstance(value, NUMBERS) and _is_whole(items):
         _internal._full(shape, array.context, array.dtype, value, out=array)  # type: ignore[arg-type]
         return

@@ -32,11 +32,12 @@ class NDArray(_native.Handle, Arithmetic):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return _native.shape(self)
+        trace = _native.trace.get()
+        return _native.shape(self) if trace is None else trace.shape_of(self)
 
     @property
     def ndim(self) -> int:
-        return len(_native.shape(self))
+        return _native.rank(self)
 
     @property
     def size(self) -> int:
@@ -78,14 +79,13 @@ class NDArray(_native.Handle, Arithmetic):
         return self
 
     def __len__(self) -> int:
-        shape = self.shape
-        if not shape:
+        if not _native.shape(self):
             raise ArgumentTypeError("an array of rank 0 has no length")
-        return shape[0]
+        return self.shape[0]
 
     def __repr__(self) -> str:
         values = "(no value while tracing)" if _native.trace.get() else self.asnumpy()
-        return f"\n{values}\n<NDArray {'x'.join(map(str, self.shape))} @{self.context}>"
+        return f"\n{values}\n<NDArray {'x'.join(map(str, _native.shape(self)))} @{self.context}>"
 
     # Reading
 

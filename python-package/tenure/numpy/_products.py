@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as onp
 
+from tenure import _native
 from tenure.base import ArgumentError
 from tenure.ndarray import _internal, op
 from tenure.numpy._shapes import broadcast_to, diagonal, moveaxis, ravel
@@ -81,8 +82,11 @@ def matmul(a: Any, b: Any, out: Any = None) -> Any:
         raise ArgumentError("matmul takes no array of rank 0")
     if a.ndim == 1 or b.ndim < 3:
         return dot(a, b, out)
-    batch = onp.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    a, b = (x if x.shape[:-2] == batch else broadcast_to(x, batch + x.shape[-2:]) for x in (a, b))
+    if _native.shape(a)[:-2] != _native.shape(b)[:-2]:  # Otherwise a trace holds none of the sizes.
+        batch = onp.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        a, b = (
+            x if x.shape[:-2] == batch else broadcast_to(x, batch + x.shape[-2:]) for x in (a, b)
+        )
     return deliver(_exactly(op.batch_dot, a, b), out)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as onp
 
 from tenure import ndarray as nd
+from tenure import _native
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import _internal, op
 from tenure.numpy._elementwise import isclose, isnan, where
@@ -170,9 +171,9 @@ def _variance(a: Any, axis: Any, dtype: Any, ddof: int, keepdims: bool) -> Any:
     """In a wide type."""
     a = widened(cast(as_array(a), dtype))
     result = mean(op.square(a - mean(a, axis, keepdims=True)), axis, keepdims=keepdims)
-    if not ddof or not result.size:
+    if not ddof:
         return result
-    count = a.size / result.size
+    count = a.size if axis is None else math.prod(a.shape[n] for n in onp.atleast_1d(axis))
     return result * (count / (count - ddof) if count > ddof else math.inf)
 
 
@@ -210,7 +211,7 @@ def average(
     dtype = a.dtype if weights is None else promoted(a, weights)[0].dtype
     a = widened(cast(a, dtype))
     weights = op.ones_like(a) if weights is None else cast(as_array(weights, a), a.dtype)
-    if weights.shape != a.shape:
+    if weights.ndim != a.ndim or _native.shape(weights) != _native.shape(a):
         weights = op.broadcast_like(weights.reshape((-1,) + (1,) * (a.ndim - 1 - axis % a.ndim)), a)
     total = sum(weights, axis)
     result = deliver(cast(sum(a * weights, axis) / total, dtype), out)

@@ -91,6 +91,10 @@ def _encode_attributes(owner: object, arrays: dict[str, NDArray]) -> dict[str, A
 
 
 def save(path: _Path, updater: Updater, shapes: Shapes, with_options: bool = True) -> None:
+    nd.save(path, as_arrays(updater, shapes, with_options))
+
+
+def as_arrays(updater: Updater, shapes: Shapes, with_options: bool = True) -> dict[str, NDArray]:
     optimizer = updater.optimizer
     arrays: dict[str, NDArray] = {}
     with _apart():
@@ -114,7 +118,7 @@ def save(path: _Path, updater: Updater, shapes: Shapes, with_options: bool = Tru
         if not with_options:
             description |= {"attributes": {"num_update": optimizer.num_update}, "scheduler": {}}
         text = np.frombuffer(json.dumps(description).encode(), np.uint8)
-        nd.save(path, {_DESCRIPTION: nd.array(text, dtype=np.uint8), **arrays})
+        return {_DESCRIPTION: nd.array(text, dtype=np.uint8), **arrays}
 
 
 def _require_match(name: str, description: Any, optimizer: object, shapes: Shapes) -> None:

@@ -11,9 +11,10 @@ from tenure import _native, model, settings
 from tenure import ndarray as nd
 from tenure import symbol as sym
 from tenure._function import Untraceable
-from tenure.base import ArgumentTypeError, NotSupportedError, StateError, _refuse
-from tenure.gluon._nesting import replace
+from tenure.base import ArgumentTypeError, StateError, _refuse
+from tenure.gluon._nesting import leaves, replace
 from tenure.gluon.block import _tracing
+from tenure.gluon.block._exporting import call_to_export, has_no_graph
 from tenure.gluon.block._plain import Block
 from tenure.gluon.block._tracing import Keywords, Trace, TracedCall
 from tenure.ndarray import NDArray
@@ -28,10 +29,6 @@ _TUNING_HINTS = {
     "backward_bulk_size",
     "clear",
 }
-
-
-def _has_no_graph(function: str) -> Exception:
-    return NotSupportedError(f"{function} is a Function, so it cannot be saved or be in a symbol")
 
 
 class HybridBlock(Block):
@@ -101,13 +98,15 @@ class HybridBlock(Block):
             return calls[0]
         call = next((each for each in calls if each.suits(layout, arrays)), None)
         call = call or TracedCall(self._trace, layout, arrays)
+        if call.is_provisional:
+            call = TracedCall(self._trace, layout, arrays)
         others = [each for each in calls if each is not call and not each.is_stale]
         self._calls = (call, *others[: max(int(settings.get("plan_cache")) - 1, 0)])
         return call
 
     def _on_symbols(self, args: Any, kwargs: Keywords) -> Any:
         with self.name_scope():
-            params = {name: param.var() for name, param in self._reg_params.items()}
+            params = {name: param._as_symbol() for name, param in self._reg_params.items()}
             return self.hybrid_forward(sym, *args, **kwargs, **params)
 
     def _trace(self, *args: Any, **kwargs: Any) -> Any:
@@ -128,16 +127,20 @@ class HybridBlock(Block):
 
     def _compose(self, args: Any, kwargs: Keywords) -> Any:
         """The block applied to symbols, outside any trace."""
-        if not self._has_plain_forward:
+        params = self._named(self._all_params()).values()  # Variables of one name would be merged.
+        if not self._has_plain_forward and not any(param._transforms_data for param in params):
             return self._on_symbols(args, kwargs)
         with _tracing.tracing() as trace:
             try:
                 results = self._trace(*args, **kwargs)
             except Untraceable as stop:
-                raise _has_no_graph(stop.args[0]) from None
+                raise has_no_graph(stop.args[0]) from None
             _refuse(
                 "a symbol of a block that uses arrays other than its parameters", trace.info()[0]
             )
+            _refuse("a symbol of a deferred parameter that overrides data()", trace.is_provisional)
+            if outputs := [leaf for leaf in leaves(results) if isinstance(leaf, Symbol)]:
+                _native.trace_finish(sym.Group(outputs))
         return results
 
     def _lacks_shapes(self) -> bool:
@@ -170,20 +173,18 @@ class HybridBlock(Block):
             trace.infer_parameters()
 
     def _exported(self) -> tuple[Symbol, Mapping[str, NDArray]]:
-        if not self._calls or self._calls[0].is_stale:
+        if not self._calls:
             raise StateError("call hybridize(), and then run the block once, before export")
-        call = self._calls[0]
-        if call.obstacle is not None:
-            raise _has_no_graph(call.obstacle)
+        call = call_to_export(self._calls[0], self._trace)
         return call.symbol, {n: p._mean() for n, p in call.parameters.items()} | call.constants
 
     def export(
         self, path: str | os.PathLike[str], epoch: int = 0, remove_amp_cast: bool = True
     ) -> tuple[str, str]:
-        """Saves the latest call's graph and its parameters, and returns the two files' names.
+        """Saves the graph for inputs like the latest call's, and its parameters, both or neither.
 
-        They are PATH-symbol.json and PATH-0000.params. The inputs are named data, or data0, data1
-        and so on.
+        It returns the files' names: PATH-symbol.json and PATH-0000.params. The inputs are named
+        data, or data0, data1 and so on.
         """
         symbol, arrays = self._exported()
         auxiliary = set(symbol.list_auxiliary_states())

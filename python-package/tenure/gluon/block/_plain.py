@@ -2,37 +2,44 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import textwrap
-import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from tenure import _native
 from tenure import ndarray as nd
 from tenure._dtypes import DTypeLike
-from tenure.base import ArgumentTypeError, _Path
+from tenure.base import ArgumentTypeError, MismatchError, StateError, _Path
+from tenure.gluon._edition import Edition, Watched
+from tenure.gluon._late_parameters import Collection
+from tenure.gluon.block._hidden import members_in_containers
 from tenure.gluon._hooks import HookHandle, Hooks
 from tenure.gluon._naming import NameScope
 from tenure.gluon.block._summary import summarize
-from tenure.gluon.block._tracing import Edition, on_arrays
+from tenure.gluon.block._tracing import on_arrays
 from tenure.gluon.parameter._dict import ParameterDict, _load_into, _read_named
-from tenure.gluon.parameter._parameter import Contexts, Init, Parameter
-from tenure.ndarray import NDArray
+from tenure.gluon.parameter._parameter import Constant, Contexts, Init, Parameter
 
 _B = TypeVar("_B", bound="Block")
 
 
-class Block:
+class Block(Watched):
     """A layer or a network. Blocks and parameters assigned as attributes become part of it.
 
     Args:
         prefix: The start of its parameters' names; by default from its class, as in `dense0_`.
         params: Parameters to share, such as another block's.
     """
+
+    # The block's own bookkeeping, on which no result depends.
+    _not_in_graphs: ClassVar[frozenset[str]] = frozenset(
+        {"_children", "_reg_params", "_calls", "_forward_hooks", "_forward_pre_hooks"}
+    )
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         if not isinstance(prefix, str | None):
@@ -44,6 +51,9 @@ class Block:
         self._edition = Edition()
         self._forward_pre_hooks: Hooks = OrderedDict()
         self._forward_hooks: Hooks = OrderedDict()
+
+    def _is_fixed_by_traces(self, name: str) -> bool:
+        return name not in type(self)._not_in_graphs
 
     def _alias(self) -> str:
         return type(self).__name__.lower()
@@ -79,8 +89,6 @@ class Block:
         elif isinstance(value, Parameter):
             self._reg_params[name] = value
             self._edition.changed()
-        elif NDArray in (type(old), type(value)) and _native.trace.get() is None:
-            self.__dict__.get("_edition", Edition()).changed()
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
@@ -94,19 +102,24 @@ class Block:
         """Makes `block` a child, by default under the next number."""
         if not isinstance(block, Block):
             raise ArgumentTypeError(f"a child must be a Block, not {type(block).__name__}")
-        self._children[str(len(self._children)) if name is None else name] = block
+        if name is None:
+            numbers = map(str, itertools.count(len(self._children)))
+            name = next(number for number in numbers if number not in self._children)
+        self._children[name] = block
         self._edition.changed()
 
     def register_forward_pre_hook(self, hook: Callable[..., Any]) -> HookHandle:
         """Calls `hook(block, inputs)` before each forward pass; in a graph, as it is traced."""
         handle = HookHandle()
         handle.attach(self._forward_pre_hooks, hook)
+        self._edition.changed()
         return handle
 
     def register_forward_hook(self, hook: Callable[..., Any]) -> HookHandle:
         """Likewise calls `hook(block, inputs, output)` afterwards."""
         handle = HookHandle()
         handle.attach(self._forward_hooks, hook)
+        self._edition.changed()
         return handle
 
     def summary(self, *inputs: Any) -> None:
@@ -123,32 +136,37 @@ class Block:
         for name, child in self._children.items():
             yield from child._walk(f"{path}{name}.")
 
-    def _warn_of_hidden_blocks(self) -> None:
-        children = set(self._children.values())
-        for name, value in self.__dict__.items():
-            items = (
-                value.values()
-                if isinstance(value, dict)
-                else value
-                if isinstance(value, list | tuple)
-                else ()
-            )
-            if any(isinstance(item, Block) and item not in children for item in items):
-                warnings.warn(
-                    f"the blocks in {type(self).__name__}.{name} are not its children, so they "
-                    "will not be trained or saved; use register_child or nn.Sequential",
-                    stacklevel=3,
-                )
+    def _own_params(self) -> list[Parameter]:
+        return list(dict.fromkeys([*self.params.values(), *self._reg_params.values()]))
+
+    def _all_params(self) -> list[Parameter]:
+        return list(dict.fromkeys(p for _, block in self._walk() for p in block._own_params()))
+
+    def _checked_params(self) -> list[Parameter]:
+        """The same, but it raises if the tree holds parameters that are not among them."""
+        params = self._all_params()
+        known = set(params)
+        for _, block in self._walk():
+            for name, member in members_in_containers(vars(block)):
+                if not known.issuperset(_params_beside(member, self)):
+                    raise StateError(
+                        f"{type(block).__name__}.{name} holds a {type(member).__name__} that is no "
+                        "part of the network, so it would be neither trained nor saved; assign it "
+                        "to an attribute, or use register_child or nn.Sequential"
+                    )
+        return params
+
+    def _named(self, params: Iterable[Parameter]) -> ParameterDict:
+        named = ParameterDict(self.params.prefix)
+        for param in params:
+            named.update({param.name: param})
+        return named
 
     def collect_params(self, select: str | None = None) -> ParameterDict:
         """The parameters of the whole tree, or those whose names match the pattern `select`."""
-        collected = ParameterDict(self.params.prefix)
-        for _, block in self._walk():
-            block._warn_of_hidden_blocks()
-            own = [*block.params.values(), *block._reg_params.values()]
-            for param in own:
-                if not select or re.match(select, param.name):
-                    collected.update({param.name: param})
+        params = [each for each in self._checked_params() if re.match(select or "", each.name)]
+        collected = self._named(params)
+        collected._collections.append(Collection(self, select, params))
         return collected
 
     def _saved_name(self, name: str) -> str:
@@ -157,11 +175,22 @@ class Block:
 
     def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
         """The parameters by their paths. Programs use this name, private though it is."""
-        return {
-            path + block._saved_name(name): param
-            for path, block in self._walk(prefix and f"{prefix}.")
-            for name, param in block._reg_params.items()
-        }
+        self._checked_params()
+        blocks = list(self._walk(prefix and f"{prefix}."))
+        attributes = {param for _, block in blocks for param in block._reg_params.values()}
+        by_path: dict[str, Parameter] = {}
+        for path, block in blocks:
+            own = [(block._saved_name(name), param) for name, param in block._reg_params.items()]
+            # One that is no attribute, such as one in a list, goes by the name that `get` was given.
+            own += [
+                (name.removeprefix(block.params.prefix), param)
+                for name, param in block.params.items()
+                if param not in attributes and not isinstance(param, Constant)
+            ]
+            for name, param in own:
+                if by_path.setdefault(path + name, param) is not param:
+                    raise MismatchError(f"two different parameters have the path {path + name!r}")
+        return by_path
 
     def initialize(
         self,
@@ -237,7 +266,7 @@ class Block:
         """Converts the parameters of the whole tree."""
         for child in self._children.values():
             child.cast(dtype)
-        for param in self.params.values():
+        for param in self._own_params():
             param.cast(dtype)
         self._edition.changed()
 
@@ -259,8 +288,15 @@ class Block:
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if (trace := _native.trace.get()) is None:
             return self.forward(*args, **kwargs)
-        trace.editions.append(self._edition)
+        trace.visit(self)
         return on_arrays(self.forward, args, kwargs)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
+
+
+def _params_beside(member: Watched, root: Block) -> list[Parameter]:
+    """Those of a block or a parameter. A block that `root` is a part of has none beside it."""
+    if isinstance(member, Block):
+        return [] if any(each is root for _, each in member._walk()) else member._all_params()
+    return [member] if isinstance(member, Parameter) else []

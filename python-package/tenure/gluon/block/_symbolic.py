@@ -6,11 +6,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tenure import _native
+from tenure import _native, model
 from tenure import symbol as sym
+from tenure._scope import _unscoped
 from tenure.base import ArgumentError, _Path
 from tenure.gluon._nesting import leaves
 from tenure.gluon.block._hybrid import HybridBlock
+from tenure.gluon.block._tracing import guards_of_unused
 from tenure.gluon.parameter._dict import ParameterDict, _read_named
 from tenure.gluon.parameter._parameter import Contexts
 from tenure.ndarray import NDArray
@@ -69,12 +71,20 @@ class SymbolBlock(HybridBlock):
         allow_missing: bool = False,
         ignore_extra: bool = False,
     ) -> SymbolBlock:
-        """Loads what `HybridBlock.export` or a checkpoint saved, in its saved types."""
+        """Loads what `HybridBlock.export` or a checkpoint saved, in its saved types.
+
+        The files must belong together, unless `allow_missing` or `ignore_extra` says otherwise.
+        """
         names = [input_names] if isinstance(input_names, str) else input_names
-        block = SymbolBlock(sym.load(symbol_file), [sym.var(name) for name in names])
+        if param_file is None or allow_missing or ignore_extra:
+            symbol = sym.load(symbol_file)
+            saved = {} if param_file is None else _read_named(param_file)
+        else:
+            with _unscoped():
+                symbol, saved = model._load_together(symbol_file, param_file)
+        block = SymbolBlock(symbol, [sym.var(name) for name in names])
         if param_file is not None:
             labels = block._symbol._list_labels()
-            saved = _read_named(param_file)
             saved = {key: saved[key] for key in saved if key.removeprefix("arg:") not in labels}
             options = ctx, allow_missing, ignore_extra, "", param_file
             block.params.load_dict(saved, *options, cast_dtype=True, dtype_source="saved")
@@ -89,11 +99,22 @@ class SymbolBlock(HybridBlock):
             raise ArgumentError(
                 f"expected the inputs {self._input_names}, not {len(inputs)} arrays"
             )
-        given = zip(self._input_names, inputs, strict=True)
+        given = list(zip(self._input_names, inputs, strict=True))
+        for name, value in given:
+            if name not in self._used_inputs:
+                self._guard_unused(name, value)
         replacements = {name: value for name, value in given if name in self._used_inputs}
         replacements |= {param.name: params[key] for key, param in self._reg_params.items()}
         outputs = list(_native.substitute(self._symbol, None, replacements))
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def _guard_unused(self, name: str, value: Any) -> None:
+        """The block that was exported may have read the shape of an input, and nothing else."""
+        if (guards := self._symbol[0].attr(guards_of_unused(name))) is None:
+            return
+        _native.substitute(sym.var(name, attr={"__guards__": guards}), None, {name: value})
+        if _native.trace.get() is not None:  # Then the block is traced again for other shapes.
+            _native.shape(_native.traced_array(value) if isinstance(value, Symbol) else value)
 
     def _exported(self) -> tuple[Symbol, Mapping[str, NDArray]]:
         return self._symbol, {name: param._mean() for name, param in self.params.items()}

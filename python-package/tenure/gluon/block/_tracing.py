@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -10,14 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tenure import _native
+from tenure import _dtypes, _native
 from tenure._binding import binding
 from tenure._function import Untraceable
-from tenure._scope import _unscoped
+from tenure._scope import _apart, _unscoped
 from tenure._variables import Setting
-from tenure.base import ArgumentError, ArgumentTypeError, StateError
+from tenure.base import ArgumentError, ArgumentTypeError, StateError, TenureError
 from tenure.context import Context
+from tenure.gluon._edition import Edition, noting_attributes
 from tenure.gluon._nesting import leaves, put_back, replace, take_out
+from tenure.gluon.block._shape_reads import ShapeSource, TracedShape
+from tenure.gluon.block._snapshots import Snapshot
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 from tenure.util import _in_style
@@ -47,27 +49,6 @@ def _styled_like(model: NDArray, array: NDArray) -> NDArray:
     return array if type(model) is NDArray else array.as_np_ndarray()
 
 
-class Edition:
-    """Tells the graphs that a block was traced into when its structure changes."""
-
-    def __init__(self) -> None:
-        self._calls: list[weakref.ref[TracedCall]] = []
-
-    def watch(self, call: TracedCall) -> None:
-        self._calls = [
-            *(each for each in self._calls if each() not in (None, call)),
-            weakref.ref(call),
-        ]
-
-    def changed(self) -> None:
-        for reference in self._calls:
-            if (call := reference()) is not None:
-                call.is_stale = True
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Edition, ()
-
-
 class Trace:
     """While it is the value of `_native.trace`, operators add to a graph instead of running."""
 
@@ -76,19 +57,36 @@ class Trace:
         self.handle = self._owner.handle
         self.depends_on_modes = False
         self.parameters: dict[Parameter, NDArray] = {}
-        self.editions: list[Edition] = []
+        self.is_provisional = False  # It serves only to find the shapes of parameters.
+        self.editions: set[Edition] = set()
+        self.snapshots: dict[int, Snapshot] = {}
+        self.shape_sources: list[ShapeSource] = []
         self._attributes: list[tuple[dict[str, Any], str, NDArray]] = []
 
     def visit(self, block: Any) -> None:
-        self.editions.append(block._edition)
-        own = vars(block)
-        self._attributes += [(own, k, v) for k, v in own.items() if isinstance(v, NDArray)]
+        self.editions.add(block._edition)
+
+    def note_attribute(self, kind: type, own: dict[str, Any], name: str) -> None:
+        """`own` is the `__dict__` of a block or a parameter of that class."""
+        self.editions.add(own["_edition"])
+        own["_edition"].attributes_read.add(name)
+        value = own.get(name)
+        if isinstance(value, NDArray):
+            if not any(other is own and key == name for other, key, _ in self._attributes):
+                self._attributes.append((own, name, value))
+        elif id(value) not in self.snapshots and not kind.__module__.startswith("tenure."):
+            # Each call compares these, and the library's layers never change their containers.
+            self.snapshots[id(value)] = Snapshot(value)
+
+    def shape_of(self, array: NDArray) -> tuple[int, ...]:
+        self.shape_sources.append(ShapeSource(array))
+        return TracedShape.of(self.shape_sources[-1], _native.shape(array))
 
     def attributes_among(self, names: set[str]) -> dict[str, NDArray]:
         """The blocks' own arrays, by the names of their variables, if those are in `names`."""
         found, replaced = {}, []
         for own, key, array in self._attributes:
-            with suppress(StateError):  # What an earlier trace left there has no value.
+            with suppress(TenureError):  # What a trace left there may no longer be usable.
                 if (name := _name_of(array)) in names:
                     found[name] = array
                     if own.get(key) is not array:
@@ -103,6 +101,7 @@ class Trace:
 
     def parameter(self, param: Parameter) -> NDArray:
         if param not in self.parameters:
+            self.editions.add(param._edition)
             known = binding(param.name, param.shape, param.dtype, param._data)
             with _unscoped():
                 array = _native.trace_input(known, param._annotations())
@@ -127,7 +126,7 @@ class Trace:
         for param, array in self.parameters.items():
             if param._lacks_shape():
                 try:
-                    param.shape = array.shape
+                    param.shape = _native.shape(array)
                 except StateError:
                     continue
 
@@ -137,9 +136,10 @@ def tracing() -> Iterator[Trace]:
     with _unscoped():
         trace = Trace()
         try:
-            with Setting(_native.trace, trace):
+            with Setting(_native.trace, trace), noting_attributes():
                 yield trace
         finally:
+            trace.shape_sources.clear()
             _native.trace_free(trace._owner)  # Even if an exception's frames still refer to it.
 
 
@@ -209,6 +209,11 @@ def _name_of(array: NDArray) -> str:
     return str(_native.traced_symbol(array).name)
 
 
+def guards_of_unused(name: str) -> str:
+    """The annotation that keeps the guards of an input whose values the graph does not need."""
+    return f"__guards_of_{name}__"
+
+
 class TracedCall:
     """A block's graph for one form of call. It refers to the parameters, not to the block.
 
@@ -221,6 +226,7 @@ class TracedCall:
         self.is_stale = False
         self.obstacle: str | None = None
         self._layout = layout
+        self._samples = [(type(a), a.context, *s) for a, s in zip(arrays, _specs(arrays), strict=True)]
         with tracing() as trace:
             try:
                 self._build(trace, *call_traced(trace, function, layout, arrays))
@@ -229,6 +235,9 @@ class TracedCall:
             self._specs = _specs(arrays) if trace.info()[1] else None
             trace.infer_parameters()
         self._modes = _native.modes.get() if trace.depends_on_modes else None
+        # What forward itself changes, such as a log that it appends to, is not what it computes from.
+        self._snapshots = [each for each in trace.snapshots.values() if each.can_change and each.is_current()]
+        self.is_provisional = trace.is_provisional
         for edition in trace.editions:
             edition.watch(self)
         if self.obstacle is None:
@@ -242,6 +251,10 @@ class TracedCall:
         self._output_count, self._is_single = len(outputs), isinstance(results, NDArray)
         self._input_names = [_name_of(array) for array in inputs]
         used = set(self.symbol.list_inputs())
+        _native.trace_finish(self.symbol)
+        for name, array in zip(self._input_names, inputs, strict=True):
+            if name not in used and (guards := _native.traced_symbol(array).attr("__guards__")):
+                self.symbol[0]._set_attr(**{guards_of_unused(name): guards})
         parameters = {_name_of(array): param for param, array in trace.parameters.items()}
         constants = {_name_of(array): array for array in trace.info()[0]}
         self.parameters = {name: param for name, param in parameters.items() if name in used}
@@ -262,16 +275,38 @@ class TracedCall:
         )
         self._no_labels = (None,) * len(labels)
 
+    @property
+    def depends_on_modes(self) -> bool:
+        return self._modes is not None
+
+    def is_current(self) -> bool:
+        """Whether the block is still as it was when it was traced."""
+        if self._snapshots and not all(each.is_current() for each in self._snapshots):
+            self.is_stale = True
+        return not self.is_stale
+
+    def again(self, function: Callable[..., Any], modes: int) -> TracedCall:
+        """Traces the function in those modes, for arguments like this call's."""
+        with _apart():
+            arrays = []
+            for kind, ctx, shape, code in self._samples:
+                zeros = _native.from_host(
+                    np.zeros(shape, _dtypes.HOST_TYPES[code]), code, shape, ctx.device_typeid, ctx.device_id
+                )
+                arrays.append(zeros if kind is NDArray else zeros.as_np_ndarray())
+            with Setting(_native.modes, modes):
+                return TracedCall(function, self._layout, arrays)
+
     def suits(self, layout: Any, arrays: Sequence[NDArray]) -> bool:
         return (
-            not self.is_stale
+            self.is_current()
             and layout == self._layout
             and (self._modes is None or self._modes == _native.modes.get())
             and (self._specs is None or self._specs == _specs(arrays))
         )
 
     def run(self, arrays: Sequence[NDArray]) -> Any:
-        weights = [param._beside(arrays) for param in self.parameters.values()]
+        weights = [param._stored_beside(arrays) for param in self.parameters.values()]
         inputs = (*arrays, *self._no_labels, *weights, *self.constants.values())
         outputs = _native.run(self._graph, inputs, self._output_count)
         return outputs[0] if self._is_single else put_back(self._result_layout, outputs)

@@ -6,11 +6,14 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from tenure import _dtypes
 from tenure import ndarray as nd
 from tenure._scope import _unscoped
 from tenure.base import ArgumentError, MismatchError, _Path
 from tenure.context import Context
+from tenure.gluon._late_parameters import Collections
 from tenure.gluon.parameter._parameter import Constant, Contexts, Init, Parameter
 from tenure.ndarray import NDArray
 
@@ -28,6 +31,10 @@ def _read_named(filename: _Path) -> dict[str, NDArray]:
     if isinstance(loaded, list) and loaded:
         raise MismatchError(f"the arrays in {os.fsdecode(filename)!r} have no names")
     return dict(loaded)
+
+
+def _are_equal(first: NDArray, second: NDArray) -> bool:
+    return first is second or np.array_equal(first.asnumpy(), second.asnumpy(), equal_nan=True)
 
 
 def _load_into(
@@ -56,6 +63,12 @@ def _load_into(
             f"{source} has {_some(extra)}, which the network does not. "
             "Pass ignore_extra=True to load the rest"
         )
+    for name, array in saved.items():
+        if name in params and not _are_equal(array, found[params[name]]):
+            raise MismatchError(
+                f"the network shares {name!r} with another layer, but {source} has different "
+                "values for the two"
+            )
     for param, array in found.items():
         param._check_loadable(array, ctx, cast_dtype)
     for param, array in found.items():
@@ -68,6 +81,7 @@ class ParameterDict:
     def __init__(self, prefix: str = "", shared: ParameterDict | None = None) -> None:
         self._prefix, self._shared = prefix, shared
         self._params: dict[str, Parameter] = {}
+        self._collections = Collections()
 
     @property
     def prefix(self) -> str:
@@ -131,6 +145,8 @@ class ParameterDict:
         for name, param in other.items():
             if self._params.setdefault(name, param) is not param:
                 raise MismatchError(f"two different parameters are named {name!r}")
+        if isinstance(other, ParameterDict):
+            self._collections += [c for c in other._collections if c not in self._collections]
 
     def initialize(
         self,
@@ -196,6 +212,8 @@ class ParameterDict:
             for name, array in param_dict.items()
         }
         source = "the dict" if filename is None else repr(os.fsdecode(filename))
+        if len(saved) < len(param_dict):
+            raise MismatchError(f"{source} has a name twice, with and without 'arg:' or 'aux:'")
         _load_into(
             self._params, saved, source, ctx, allow_missing, ignore_extra, cast_dtype, dtype_source
         )

@@ -15,6 +15,7 @@ from tenure._dtypes import DTypeLike
 from tenure._scope import _apart
 from tenure.base import ArgumentError, MismatchError, StateError, _refuse
 from tenure.context import Context, current_context
+from tenure.gluon._edition import Edition, Watched
 from tenure.gluon._nesting import leaves
 from tenure.initializer import Initializer
 from tenure.ndarray import NDArray
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 
 Init: TypeAlias = Initializer | str | None
 Contexts: TypeAlias = Context | Sequence[Context] | None
+
+# A graph takes a parameter's value as an input, so these may change under it.
+_STORAGE = frozenset({"_data", "_copies", "_deferred", "_shape", "shape", "_dtype", "_store"})
 
 # Threads that share a network may all make its first call.
 _first_use = threading.RLock()
@@ -46,12 +50,17 @@ def _is_brief(init: object) -> bool:
     return all(isinstance(value, int | float | str) for value in values)
 
 
-class Parameter:
+class Parameter(Watched):
     """An array with its gradient, and the rules for initializing and updating it.
 
     A 0 in `shape` is a size that the first forward pass will determine, which needs
     `allow_deferred_init`. With `differentiable=False`, `grad_req` is always "null".
+
+    A subclass may override `data` to transform what layers get. Everything else, such as
+    `set_data`, saving and training, works on the value that is stored.
     """
+
+    _has_trainer = False
 
     def __init__(
         self,
@@ -69,6 +78,7 @@ class Parameter:
     ) -> None:
         _refuse("sparse storage", (stype, grad_stype) != ("default", "default"))
         self.name, self.lr_mult, self.wd_mult, self.init = name, lr_mult, wd_mult, init
+        self._edition = Edition()
         self._dtype = dtype
         self._shape: tuple[int, ...] | None = None
         self._allow_deferred_init, self._differentiable = allow_deferred_init, differentiable
@@ -86,6 +96,9 @@ class Parameter:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__} {self.name} (shape={self.shape}, dtype={self.dtype})"
+
+    def _is_fixed_by_traces(self, name: str) -> bool:
+        return name not in _STORAGE
 
     @property
     def shape(self) -> tuple[int, ...] | None:
@@ -179,13 +192,15 @@ class Parameter:
             self._copies = {ctx: (array, array.grad) for ctx, array in copies.items()}
         self._data, self._deferred, self._store = data, None, None
 
+    def _device_among(self, inputs: Any) -> Context | None:
+        return next((each.context for each in leaves(inputs) if isinstance(each, NDArray)), None)
+
     def _beside(self, inputs: Any) -> NDArray:
-        """The copy on the device of the first array among a block's inputs."""
-        if not self._copies:
-            return self.data()
-        return self.data(
-            next((each.context for each in leaves(inputs) if isinstance(each, NDArray)), None)
-        )
+        """What a block gets: the value on the device of the first array among its inputs."""
+        return self.data(self._device_among(inputs)) if self._copies else self.data()
+
+    def _stored_beside(self, inputs: Any) -> NDArray:
+        return self._stored(self._device_among(inputs) if self._copies else None)
 
     def data(self, ctx: Context | None = None) -> NDArray:
         """The array itself, not a copy. While a block is traced, a stand-in with no value."""
@@ -207,6 +222,22 @@ class Parameter:
             raise StateError(f"parameter {self.name!r} is on {places}, not on {ctx}")
         return self._data
 
+    _stored = data  # It stays this function in a subclass that overrides `data`.
+
+    @property
+    def _transforms_data(self) -> bool:
+        return getattr(self.data, "__func__", None) is not Parameter.data
+
+    def _as_symbol(self) -> Symbol:
+        """What `data` gives, for `hybrid_forward`."""
+        trace = _native.trace.get()
+        if trace is None or not self._transforms_data:
+            return self.var()
+        if self._lacks_shape():  # Inference could not find it through the transformation.
+            trace.is_provisional = True
+            return self.var()
+        return _native.traced_symbol(self.data())
+
     def var(self) -> Symbol:
         """The variable that stands for this parameter in a symbol."""
         if (trace := _native.trace.get()) is not None:
@@ -222,14 +253,14 @@ class Parameter:
 
     def grad(self, ctx: Context | None = None) -> NDArray:
         self._follow_attachments()
-        self.data(ctx)
+        self._stored(ctx)
         if self._grad is None:
             raise StateError(f"parameter {self.name!r} has no gradient, as its grad_req is 'null'")
         own = self._copies.get(ctx or current_context()) if self._copies else None
         return self._grad if own is None or own[1] is None else own[1]
 
     def list_data(self) -> list[NDArray]:
-        return [self.data(ctx) for ctx in self.list_ctx()]
+        return [self._stored(ctx) for ctx in self.list_ctx()]
 
     def list_grad(self) -> list[NDArray]:
         return [self.grad(ctx) for ctx in self.list_ctx()]
@@ -238,14 +269,14 @@ class Parameter:
         if self._deferred:
             return list(self._deferred[2])
         return [
-            (self._data if self._copies and self._data is not None else self.data()).context,
+            (self._data if self._copies and self._data is not None else self._stored()).context,
             *self._copies,
         ]
 
     def _mean(self) -> NDArray:
         """What is saved. The devices' copies differ only in running statistics."""
         if not self._copies or self._differentiable or isinstance(self, Constant):
-            return self.data()
+            return self._stored()
         with _apart():
             first, *others = (each.as_nd_ndarray() for each in self.list_data())
             total = nd.add_n(first, *(each.as_in_context(first.context) for each in others))
@@ -268,7 +299,7 @@ class Parameter:
     def _check_loadable(self, data: NDArray, ctx: Contexts, cast_dtype: bool) -> None:
         if ctx is not None and self._data is not None:
             for each in _contexts(ctx):
-                self.data(each)
+                self._stored(each)
         Parameter(self.name, shape=self._shape).shape = data.shape
         if not cast_dtype and _dtypes.code_of(self._dtype) != _dtypes.code_of(data.dtype):
             raise MismatchError(
@@ -307,6 +338,8 @@ class Parameter:
         if changed and self._data is not None:
             with _apart():
                 self._adopt(self._data.astype(dtype), self.list_ctx())
+        if changed:
+            self._edition.changed()
         self._dtype = dtype
 
     def reset_ctx(self, ctx: Contexts) -> None:
@@ -321,7 +354,7 @@ class Parameter:
         return {**self.__dict__, "_grad": None, "_copies": [*self._copies], "_store": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _data=None, _copies={})
+        self.__dict__.update(state, _data=None, _copies={}, _edition=Edition())
         if state["_data"] is not None:
             self._adopt(state["_data"], [state["_data"].context, *state["_copies"]])
 

@@ -15,6 +15,8 @@ from tenure.gluon.rnn._sequences import StateInfo
 class RecurrentCell(Block):
     """The base of all cells. A subclass defines `state_info` and `forward(inputs, states)`."""
 
+    _not_in_graphs = Block._not_in_graphs | {"_counter"}  # It only names nodes.
+
     def __init__(self, prefix: str | None = None, params: Any = None) -> None:
         super().__init__(prefix, params)
         self._counter = -1

@@ -10,6 +10,7 @@ private[tenure] final class ArrayInfo(words: Array[Long], index: Int) {
   def dtype: DType = DType(words(start + 1).toInt)
   def context: Context =
     new Context(if (words(start + 2) == TnConstants.TN_DEVICE_GPU) "gpu" else "cpu", words(start + 3).toInt)
+  def hasGradient: Boolean = words(start + 4) != TnConstants.TN_GRADIENT_NULL
   def gradientWrites: Long = words(start + 5)
 
   def shape: Shape = new Shape(words.slice(firstSize, firstSize + rank).map { size =>

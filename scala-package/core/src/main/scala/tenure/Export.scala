@@ -13,6 +13,7 @@ private[tenure] object Export {
       val input =
         Binding.useAll(Seq(Binding("data", array = sample)))(data => NDArray.create(Tn.TraceAddInput(_, data, null, _)))
       val result = symbolOf(function(input))
+      result.use(Tn.TraceFinish(ThreadState.call, _))
       val count = Native.number(Tn.TraceGetInfo(null, trace, _))
       val arrays = (0L until count).map(index => NDArray.create(Tn.TraceGetCaptured(_, trace, index, _)))
       (
@@ -29,8 +30,14 @@ private[tenure] object Export {
   }
 
   private def tracing[A](body: Long => A): A = new Part(Cell.create(TraceKind)(Tn.TraceCreate)).use { trace =>
-    ThreadState().trace = trace
+    val (thread, reads) = (ThreadState(), new TracedReads)
+    thread.trace = trace
+    thread.tracedReads = reads
     try body(trace)
-    finally ThreadState().trace = 0
+    finally {
+      thread.trace = 0
+      thread.tracedReads = null
+      reads.dispose()
+    }
   }
 }

@@ -1,8 +1,9 @@
 package tenure
 
-import java.nio.{BufferOverflowException, BufferUnderflowException, ByteBuffer, ReadOnlyBufferException}
+import java.nio.{BufferOverflowException, BufferUnderflowException, ByteBuffer, ByteOrder, ReadOnlyBufferException}
 
-/** Moves elements between native arrays and Java's. Equal types take one copy, but for a buffer on the heap.
+/** Moves elements between native arrays and Java's. Equal types take one copy, but for a buffer that is on the heap
+  * or not in the machine's byte order.
   *
   * A Java array that is not tiny is pinned during its copy, which holds the collector up. So queued work is waited for
   * first.
@@ -34,26 +35,39 @@ private[tenure] object HostCopy {
   def read(array: NDArray, buffer: ByteBuffer): ByteBuffer = {
     if (buffer.isReadOnly) throw new ReadOnlyBufferException
     // A private view, so that no other thread can move its bounds.
-    val window = buffer.slice()
+    val window = buffer.slice().order(buffer.order)
     if (window.remaining < bytesOf(array)) throw new BufferOverflowException
     val bytes = bytesOf(array).toInt
-    if (window.isDirect) copyOut(array, window) else window.put(read(array, array.dtype, new Array[Byte](bytes)))
+    if (window.isDirect && isNative(window, array.dtype)) copyOut(array, window)
+    else transfer(inNativeOrder(read(array, array.dtype, new Array[Byte](bytes))), window, array.dtype)
     buffer.position(buffer.position() + bytes)
   }
 
   def write(array: NDArray, buffer: ByteBuffer): NDArray = {
-    val window = buffer.slice()
+    val window = buffer.slice().order(buffer.order)
     if (window.remaining < bytesOf(array)) throw new BufferUnderflowException
     val bytes = bytesOf(array).toInt
-    if (window.isDirect) copyIn(array, window)
+    if (window.isDirect && isNative(window, array.dtype)) copyIn(array, window)
     else {
       val copy = new Array[Byte](bytes)
-      window.get(copy)
+      transfer(window.limit(bytes), inNativeOrder(copy), array.dtype)
       copyIn(array, copy)
     }
     buffer.position(buffer.position() + bytes)
     array
   }
+
+  def inNativeOrder(bytes: Array[Byte]): ByteBuffer = ByteBuffer.wrap(bytes).order(ByteOrder.nativeOrder)
+
+  private def isNative(buffer: ByteBuffer, dtype: DType) = dtype.bytes == 1 || buffer.order == ByteOrder.nativeOrder
+
+  /** Copies all the elements that remain in `from`, each in its buffer's byte order. */
+  private def transfer(from: ByteBuffer, to: ByteBuffer, dtype: DType): Unit = (dtype.bytes match {
+    case 1 => to.put(from)
+    case 2 => to.asShortBuffer.put(from.asShortBuffer)
+    case 4 => to.asIntBuffer.put(from.asIntBuffer)
+    case _ => to.asLongBuffer.put(from.asLongBuffer)
+  }): Unit
 
   private def scratch(body: => Unit): Unit = ThreadState().withModes(0)(ResourceScope.using()(body))
 
@@ -99,5 +113,6 @@ final class NDArrayInternal private[tenure] (array: NDArray) {
   def toByteArray: Array[Byte] = toIntArray.map(_.toByte)
 
   /** In the array's own type, and the machine's byte order. */
-  def getRaw: Array[Byte] = array.copyTo(ByteBuffer.allocate(Math.multiplyExact(array.size, array.dtype.bytes))).array
+  def getRaw: Array[Byte] = 
+    array.copyTo(HostCopy.inNativeOrder(new Array[Byte](Math.multiplyExact(array.size, array.dtype.bytes)))).array
 }

@@ -13,7 +13,13 @@ sealed class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownC
   private var knownShape: Shape = _
   private var gradient: NDArray = _
 
-  private[tenure] def info: ArrayInfo = use(handle => ArrayInfo.read(Tn.NDArrayGetInfo(null, handle, _)))
+  private[tenure] def info: ArrayInfo = inspect(TnConstants.TN_GUARD_NONE, 0)
+
+  /** If this array is traced, its graph gets that guard. */
+  private[tenure] def inspect(guard: Int, axis: Int): ArrayInfo =
+    use(handle => ArrayInfo.read(Tn.NDArrayInspect(null, handle, guard, axis.toLong, _)))
+
+  private def guarded(guard: Int): ArrayInfo = if (ThreadState().trace == 0) description else inspect(guard, 0)
 
   private def description: ArrayInfo = {
     if (firstInfo == null || isDisposed) firstInfo = info
@@ -21,16 +27,19 @@ sealed class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownC
   }
 
   def shape: Shape = {
-    if (knownShape == null || isDisposed) knownShape = description.shape
+    if (knownShape == null || isDisposed) knownShape = ThreadState().tracedReads match {
+      case null  => description.shape
+      case reads => reads.watch(this, description.shape)
+    }
     knownShape
   }
 
-  def dtype: DType = description.dtype
+  def dtype: DType = guarded(TnConstants.TN_GUARD_DTYPE).dtype
   def context: Context = description.context
 
   /** The number of elements. */
   def size: Int = Math.toIntExact(elements)
-  private[tenure] def elements: Long = description.elements
+  private[tenure] def elements: Long = guarded(TnConstants.TN_GUARD_ELEMENTS).elements
 
   // Reading. Each waits for the value, and leaves no handle behind.
 
@@ -60,7 +69,7 @@ sealed class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownC
     indices.foldLeft(this)(_.at(_)).toFloat64Scalar
   }
 
-  /** Puts the elements, in their own type and the machine's byte order, into the buffer, and advances it. */
+  /** Puts the elements, in their own type and the buffer's byte order, into the buffer, and advances it. */
   def copyTo(buffer: ByteBuffer): ByteBuffer = HostCopy.read(this, buffer)
 
   /** Its record in a .params file, which `NDArray.deserialize` reads. */
@@ -82,7 +91,7 @@ sealed class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownC
   def set(values: Array[Int]): NDArray = HostCopy.write(this, DType.Int32, values, values.length)
   def set(values: Array[Long]): NDArray = HostCopy.write(this, DType.Int64, values, values.length)
 
-  /** Takes the elements, in this array's type and the machine's byte order, from the buffer, and advances it. */
+  /** Takes the elements, in this array's type and the buffer's byte order, from the buffer, and advances it. */
   def set(buffer: ByteBuffer): NDArray = HostCopy.write(this, buffer)
 
   /** Overwrites `other`, which has this shape, and returns it. */
@@ -116,7 +125,7 @@ sealed class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownC
   /** One row, without the first axis. */
   def at(row: Int): NDArray = {
     val rows = slice(row)
-    try rows.reshape(if (shape.length > 1) shape.drop(1) else Shape(1))
+    try rows.reshape(if (shape.length > 1) Shape(-3, -2) else Shape(1)) // The codes merge the first two axes.
     finally rows.dispose()
   }
 

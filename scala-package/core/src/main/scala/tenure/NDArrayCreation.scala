@@ -44,7 +44,7 @@ private[tenure] trait NDArrayCreation {
   def fromLongs(values: Array[Long], shape: Shape): NDArray =
     HostCopy.create(values, values.length, DType.Int64, shape, null)
 
-  /** Takes elements of `dtype`, in the machine's byte order, from the buffer, and advances it. */
+  /** Takes elements of `dtype`, in the buffer's byte order, from the buffer, and advances it. */
   def fromBuffer(buffer: ByteBuffer, shape: Shape, dtype: DType): NDArray =
     ResourceScope.using()(zeros(shape, null, dtype).set(buffer))
 

@@ -38,63 +38,20 @@ private[tenure] trait NDArrayFiles {
 }
 
 private object NDArrayFiles {
-  private val ListKind = new Cell.Kind("a list of arrays")
+  val ListKind = new Cell.Kind("a list of arrays")
 
   private def write(path: String, names: Array[Byte], arrays: Seq[NDArray]): Unit =
     NativeResource.useAll(arrays)(Tn.ArraysSave(ThreadState.call, Texts.one(path), _, names, arrays.length.toLong))
 
   private def unpack(open: (Array[Long], Array[Long]) => Unit): (Array[String], Array[NDArray]) =
-    ResourceScope.using() {
-      new Part(Cell.create(ListKind)(open)).use { list =>
-        val hasNames = new Array[Int](1)
-        val indices = Array.range(0, Native.number(Tn.ArrayListGetCount(null, list, _, hasNames)).toInt).map(_.toLong)
-        val names =
-          if (hasNames(0) == 0) Array.empty[String]
-          else indices.map(i => Texts.read(Tn.ArrayListGetName(null, list, i, _, _)))
-        (names, indices.map(index => NDArray.create(Tn.ArrayListGetArray(_, list, index, _))))
-      }
-    }
-}
+    ResourceScope.using()(unpackList(Cell.create(ListKind)(open)))
 
-/** Checkpoints: PREFIX-symbol.json and PREFIX-0010.params, as every language of MXNet and of Tenure reads them. */
-object Model {
-  def saveCheckpoint(
-      prefix: String,
-      epoch: Int,
-      symbol: Symbol,
-      argParams: Map[String, NDArray],
-      auxParams: Map[String, NDArray]
-  ): Unit = {
-    symbol.save(symbolPath(prefix))
-    saveParams(pathOf(prefix, epoch, "params"), argParams, auxParams)
-  }
-
-  /** The symbol, its arguments and its auxiliary states. */
-  def loadCheckpoint(prefix: String, epoch: Int): (Symbol, Map[String, NDArray], Map[String, NDArray]) =
-    ResourceScope.using() {
-      val symbol = Symbol.load(symbolPath(prefix))
-      val (arguments, states) = loadParams(pathOf(prefix, epoch, "params"), symbol)
-      (symbol, arguments, states)
-    }
-
-  private[tenure] def symbolPath(prefix: String): String = s"$prefix-symbol.json"
-
-  private[tenure] def pathOf(prefix: String, epoch: Int, ending: String): String =
-    String.format(java.util.Locale.ROOT, "%s-%04d.%s", prefix, Int.box(epoch), ending)
-
-  private[tenure] def saveParams(path: String, arguments: Map[String, NDArray], states: Map[String, NDArray]): Unit = {
-    def tagged(tag: String, arrays: Map[String, NDArray]) =
-      Option(arrays).fold(Seq.empty[(String, NDArray)])(_.toSeq.sortBy(_._1).map { case (name, a) =>
-        (s"$tag:$name", a)
-      })
-    NDArray.save(path, collection.mutable.LinkedHashMap.from(tagged("arg", arguments) ++ tagged("aux", states)))
-  }
-
-  private[tenure] def loadParams(path: String, symbol: Symbol): (Map[String, NDArray], Map[String, NDArray]) = {
-    val auxiliary = symbol.listAuxiliaryStates().toSet
-    val (states, arguments) =
-      NDArray.load2Map(path).partition { case (name, _) => name.startsWith("aux:") || auxiliary(name) }
-    def bare(arrays: Map[String, NDArray]) = arrays.map { case (name, a) => (name.replaceFirst("^(arg|aux):", ""), a) }
-    (bare(arguments), bare(states))
+  def unpackList(cell: Cell): (Array[String], Array[NDArray]) = new Part(cell).use { list =>
+    val hasNames = new Array[Int](1)
+    val indices = Array.range(0, Native.number(Tn.ArrayListGetCount(null, list, _, hasNames)).toInt).map(_.toLong)
+    val names =
+      if (hasNames(0) == 0) Array.empty[String]
+      else indices.map(i => Texts.read(Tn.ArrayListGetName(null, list, i, _, _)))
+    (names, indices.map(index => NDArray.create(Tn.ArrayListGetArray(_, list, index, _))))
   }
 }

@@ -63,7 +63,10 @@ private[tenure] object OptimizerFile {
   private def ofBytes(bytes: Array[Byte]) = NDArray.fromBuffer(ByteBuffer.wrap(bytes), Shape(bytes.length), DType.UInt8)
   private def ofInts(values: Array[Int]) = NDArray.fromInts(values, Shape(values.length))
 
-  def save(path: String, optimizer: Optimizer, weights: Seq[NDArray], states: collection.Map[Int, AnyRef]): Unit =
+  /** Hands the file's arrays to `write`. */
+  def save(optimizer: Optimizer, weights: Seq[NDArray], states: collection.Map[Int, AnyRef])(
+      write: collection.Map[String, NDArray] => Unit
+  ): Unit =
     ResourceScope.using() {
       Errors.check(
         states.keys.forall(weights.indices.contains),
@@ -84,6 +87,6 @@ private[tenure] object OptimizerFile {
           arrays(s"bytes:$index") = ofBytes(bytes)
         }
       }
-      NDArray.save(path, arrays)
+      write(arrays)
     }
 }

@@ -11,6 +11,7 @@ private[tenure] final class ThreadState private () {
   var modes = 0L
   private val submitter: Long = ThreadState.submitters.incrementAndGet()
   var trace = 0L
+  var tracedReads: TracedReads = _
   var device: Context = _
 
   /** The innermost owner that is open, or null. */

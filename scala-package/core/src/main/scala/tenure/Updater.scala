@@ -53,8 +53,10 @@ final class Updater private[tenure] (val optimizer: Optimizer) extends MXKVStore
   })
 
   /** `weights` are in the order of their indices. */
-  def saveStates(fname: String, weights: Seq[NDArray]): Unit =
-    current.use(_ => optimizer.counted(current.counts)(OptimizerFile.save(fname, optimizer, weights, current.byIndex)))
+  def saveStates(fname: String, weights: Seq[NDArray]): Unit = writeStates(weights)(NDArray.save(fname, _))
+
+  private[tenure] def writeStates(weights: Seq[NDArray])(write: collection.Map[String, NDArray] => Unit): Unit =
+    current.use(_ => optimizer.counted(current.counts)(OptimizerFile.save(optimizer, weights, current.byIndex)(write)))
 
   /** If the file does not fit, nothing changes. */
   def loadStates(fname: String, weights: Seq[NDArray]): Unit = Autograd.pause {

@@ -260,10 +260,11 @@ class Module(
     dataNames.map(name => Vector(executor.gradDict(name)))
   }
 
-  /** With `saveOptStates`, it also writes PREFIX-EPOCH.states. */
+  /** With `saveOptStates`, it also writes PREFIX-EPOCH.states. If it fails, no file changes. */
   def saveCheckpoint(prefix: String, epoch: Int, saveOptStates: Boolean = false): Unit = {
-    Model.saveCheckpoint(prefix, epoch, symbol, getParams._1, getParams._2)
-    if (saveOptStates) saveOptimizerStates(Model.pathOf(prefix, epoch, "states"))
+    val save = Model.saveTogether(prefix, epoch, symbol, getParams._1, getParams._2, _)
+    require(!saveOptStates || updater != null, "initOptimizer")
+    if (saveOptStates) updater.writeStates(paramNames.map(arguments))(states => save(Some(states))) else save(None)
   }
 
   def saveOptimizerStates(fname: String): Unit = {
@@ -294,10 +295,11 @@ object Module {
       workLoadList: Option[IndexedSeq[Float]] = None,
       fixedParamNames: Option[Set[String]] = None
   ): Module = ResourceScope.using() {
-    val (symbol, arguments, states) = Model.loadCheckpoint(prefix, epoch)
+    val statesPath = Option.when(loadOptimizerStates)(Model.pathOf(prefix, epoch, "states"))
+    val (symbol, arguments, states) = Model.loadTogether(prefix, epoch, statesPath)
     val module = new Module(symbol, dataNames, labelNames, contexts, workLoadList, fixedParamNames)
     module.adopt(arguments, states)
-    module.statesToLoad = Option.when(loadOptimizerStates)(Model.pathOf(prefix, epoch, "states"))
+    module.statesToLoad = statesPath
     module
   }
 

@@ -1,5 +1,7 @@
 package tenure.nn
 
+import java.util.{Collections, IdentityHashMap}
+
 import scala.collection.immutable.ListMap
 import scala.collection.mutable
 import scala.jdk.CollectionConverters._
@@ -19,17 +21,37 @@ import tenure._
 abstract class Layer extends ResourceOwner("a Layer") {
   private val ownParameters = mutable.LinkedHashMap.empty[String, Parameter]
   private val children = mutable.LinkedHashMap.empty[String, Layer]
+  private val childSet = Collections.newSetFromMap(new IdentityHashMap[Layer, java.lang.Boolean])
+  @volatile private var othersRun = Vector.empty[Layer]
 
   /** It may leave temporaries: `apply` frees them. */
   protected def forward(x: NDArray): NDArray
 
   /** A new array. */
   final def apply(x: NDArray): NDArray = use { _ =>
-    Layer.Forward.keepingIn(this) {
-      val result = forward(x)
-      if (result.cell.isOwnedBy(ThreadState().scope)) result else result.reshape(result.shape)
-    }
+    val caller = Layer.running.get
+    if (caller != null) caller.noteRunOf(this)
+    Layer.running.set(this)
+    try
+      Layer.Forward.keepingIn(this) {
+        val result = forward(x)
+        if (result.cell.isOwnedBy(ThreadState().scope)) result else result.reshape(Layer.SameShape)
+      }
+    finally Layer.running.set(caller)
   }
+
+  // Layers that each call makes anew are freed with it, and only the latest of those is kept.
+  private def noteRunOf(layer: Layer): Unit =
+    if (!childSet.contains(layer) && !othersRun.exists(_ eq layer) && layer.paths.nonEmpty) synchronized {
+      othersRun = othersRun.filterNot(_.isDisposed) :+ layer
+      Membership.changes.incrementAndGet(): Unit
+    }
+
+  /** The layers with parameters that `forward` has run, and that were not its children then. */
+  private[nn] def strangers: Seq[Layer] = othersRun
+
+  /** This layer and all below it. */
+  private[nn] def tree: Seq[Layer] = this +: children.values.toSeq.flatMap(_.tree)
 
   /** Declares a parameter, which gets its values at its first use. */
   protected final def parameter(name: String, initializer: Initializer): Parameter =
@@ -39,16 +61,21 @@ abstract class Layer extends ResourceOwner("a Layer") {
   protected final def state(name: String, initializer: Initializer): Parameter =
     declare(name, initializer, isLearned = false)
 
-  /** Declares a child, which from then on belongs to this layer. */
+  /** Declares a child, which from then on belongs to this layer. Training and saving refuse a network that holds or
+    * runs any other layer with parameters.
+    */
   protected final def child[L <: Layer](name: String, layer: L): L = {
     requireNew(name)
     layer.cell.moveTo(cell)
     children(name) = layer
+    childSet.add(layer)
+    Membership.changes.incrementAndGet()
     layer
   }
 
   private def declare(name: String, initializer: Initializer, isLearned: Boolean) = {
     requireNew(name)
+    Membership.changes.incrementAndGet()
     ownParameters.getOrElseUpdate(name, new Parameter(name, this, initializer, isLearned))
   }
 
@@ -56,7 +83,17 @@ abstract class Layer extends ResourceOwner("a Layer") {
     Errors.check(!children.contains(name) && !ownParameters.contains(name), s"the name '$name' is taken")
 
   /** Its own and its children's, by paths such as "0.weight", as Gluon names them. */
-  final def parameters: ListMap[String, Parameter] = ListMap.from(paths)
+  final def parameters: ListMap[String, Parameter] = {
+    val all = paths
+    for ((path, same) <- all.groupBy(_._1) if same.size > 1)
+      throw new StateError(s"two parameters have the path '$path'; give one of them another name")
+    ListMap.from(all)
+  }
+
+  private def allParameters: ListMap[String, Parameter] = {
+    Membership.requireComplete(this)
+    parameters
+  }
 
   private def paths: Iterable[(String, Parameter)] =
     ownParameters.toSeq ++ children.toSeq.flatMap { case (name, layer) =>
@@ -68,14 +105,14 @@ abstract class Layer extends ResourceOwner("a Layer") {
 
   /** In the format that the name ends in. Gluon's `load_parameters` reads it. */
   final def saveParameters(fname: String): Unit =
-    NDArray.save(fname, parameters.map { case (path, p) => path -> p.data })
+    NDArray.save(fname, allParameters.map { case (path, p) => path -> p.data })
 
   /** It works before the first run too. If the file does not fit, nothing changes. */
   final def loadParameters(fname: String): Unit = loadParameters(fname, Context.defaultCtx)
 
   /** `ctx` is the device for the parameters that have no values yet. */
   final def loadParameters(fname: String, ctx: Context): Unit = ResourceScope.using() {
-    val (saved, wanted) = (NDArray.load2Map(fname), parameters)
+    val (saved, wanted) = (NDArray.load2Map(fname), allParameters)
     for (path <- wanted.keySet -- saved.keys) throw new ArgumentError(s"'$fname' has no parameter '$path'")
     for (path <- saved.keySet -- wanted.keys)
       throw new ArgumentError(s"the network has no parameter '$path', which '$fname' has")
@@ -84,10 +121,17 @@ abstract class Layer extends ResourceOwner("a Layer") {
         p.data.shape == saved(path).shape,
         s"'$path' has shape ${p.data.shape}, but ${saved(path).shape} in '$fname'"
       )
+    for (shared <- wanted.keys.toSeq.groupBy(wanted).values; other <- shared.tail)
+      Errors.check(
+        java.util.Arrays.equals(saved(shared.head).serialize(), saved(other).serialize()),
+        s"'${shared.head}' and '$other' are one parameter, but '$fname' has different values for them"
+      )
     for ((path, p) <- wanted) p.set(if (p.isInitialized) saved(path) else saved(path).asInContext(ctx))
   }
 
-  /** Saves PREFIX-symbol.json and PREFIX-0000.params, for a Predictor in any language. The input is named "data". */
+  /** Saves PREFIX-symbol.json and PREFIX-0000.params, for a Predictor in any language. The input is named "data".
+    * Where `forward` reads a size, the model takes only inputs that agree with `sample` in it.
+    */
   final def exportModel(prefix: String, sample: NDArray): Unit = Autograd.pause(ResourceScope.using() {
     apply(sample) // Every parameter then has its values.
     Export.save(prefix, apply, sample, parameters.collect { case (path, p) if p.isInitialized => path -> p.data })
@@ -96,12 +140,14 @@ abstract class Layer extends ResourceOwner("a Layer") {
 
 private object Layer {
   private val Forward = new ResourceScope.Driver("a layer's forward")
+  private val SameShape = Shape(-2) // The code of Reshape that copies every axis.
+  private val running = new ThreadLocal[Layer]
 }
 
 /** An array that a [[Layer]] learns or keeps. */
 final class Parameter private[nn] (val name: String, layer: Layer, initializer: Initializer, val isLearned: Boolean) {
   @volatile private var array: NDArray = _
-  private var gradient: NDArray = _
+  @volatile private[nn] var hasTrainer = false
   private var listener: Option[NDArray => Unit] = None
 
   def isInitialized: Boolean = array != null
@@ -111,7 +157,7 @@ final class Parameter private[nn] (val name: String, layer: Layer, initializer: 
 
   def grad: NDArray = {
     if (!isLearned) throw new StateError(s"parameter '$name' is not learned")
-    data.use(_ => gradient)
+    layer.own(data.grad)
   }
 
   /** For `forward`. The first call makes the array, with the type and device of `like`; later ones check the shape. */
@@ -144,7 +190,7 @@ final class Parameter private[nn] (val name: String, layer: Layer, initializer: 
     val view = values.detach()
     if (isLearned) {
       view.attachGrad()
-      gradient = view.grad
+      view.grad: Unit // The array keeps this view, which then belongs to the layer.
     }
     array = view
   }

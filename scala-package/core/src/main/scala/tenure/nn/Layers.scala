@@ -42,7 +42,7 @@ final class Dense(units: Int, activation: String = null, useBias: Boolean = true
   def this(units: Int, activation: String) = this(units, activation, true)
 
   override protected def forward(x: NDArray): NDArray = {
-    val inputs = x :: weight.data(Shape(units, x.shape.drop(1).product), x) :: bias.map(_.data(Shape(units), x)).toList
+    val inputs = x :: weight.data(Shape(units, x.shape.unguarded.drop(1).product), x) :: bias.map(_.data(Shape(units), x)).toList
     Activation.of(activation, Operation("FullyConnected")(inputs: _*)("num_hidden" -> units, "no_bias" -> !useBias))
   }
 }
@@ -68,7 +68,7 @@ final class Conv2D(
   override protected def forward(x: NDArray): NDArray = {
     Errors.check(x.shape.length == 4, s"Conv2D needs (batch, channels, height, width), not ${x.shape}")
     val inputs =
-      x :: weight.data(Shape(channels, x.shape(1), kernel, kernel), x) :: bias.map(_.data(Shape(channels), x)).toList
+      x :: weight.data(Shape(channels, x.shape.unguarded(1), kernel, kernel), x) :: bias.map(_.data(Shape(channels), x)).toList
     val window =
       Seq[(String, Any)]("kernel" -> (kernel, kernel), "stride" -> (stride, stride), "pad" -> (padding, padding))
     Activation.of(
@@ -125,8 +125,8 @@ final class BatchNorm(momentum: Float = 0.9f, epsilon: Float = 1e-5f) extends La
   def this() = this(0.9f)
 
   override protected def forward(x: NDArray): NDArray = {
-    Errors.check(x.shape.length >= 2, s"BatchNorm needs (batch, channels, ...), not ${x.shape}")
-    val inputs = x +: perChannel.map(_.data(Shape(x.shape(1)), x))
+    Errors.check(x.shape.unguarded.length >= 2, s"BatchNorm needs (batch, channels, ...), not ${x.shape}")
+    val inputs = x +: perChannel.map(_.data(Shape(x.shape.unguarded(1)), x))
     Operation("BatchNorm")(inputs: _*)("momentum" -> momentum, "eps" -> epsilon, "fix_gamma" -> false)
   }
 }
@@ -138,7 +138,7 @@ final class LayerNorm(epsilon: Float = 1e-5f) extends Layer {
   def this() = this(1e-5f)
 
   override protected def forward(x: NDArray): NDArray =
-    Operation("LayerNorm")(x +: perFeature.map(_.data(x.shape.drop(x.shape.length - 1), x)): _*)("eps" -> epsilon)
+    Operation("LayerNorm")(x +: perFeature.map(_.data(Shape(x.shape.unguarded.toVector.takeRight(1)), x)): _*)("eps" -> epsilon)
 }
 
 /** Replaces each index, which is below `inputDim`, by a learned vector of `outputDim` floats. */

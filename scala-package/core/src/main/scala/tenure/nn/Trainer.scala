@@ -10,6 +10,7 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
   def this(net: Layer, optimizer: Optimizer) = this(net, optimizer, null)
 
   private val parameters = net.parameters.values.filter(_.isLearned).toVector.distinct
+  private val coverage = orDispose(new Coverage(net, parameters))
   private val updater = Optimizer.getUpdater(optimizer).within(this)
   private val writesSeen = new Array[Long](parameters.length)
   private val store = orDispose(KVStore.forTraining(this, kvstore))
@@ -19,6 +20,7 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
   /** Updates each parameter that a backward pass has reached since the last step, with its gradient over `batchSize`. */
   def step(batchSize: Int): Unit = {
     Errors.check(batchSize > 0, s"batchSize must be positive, not $batchSize")
+    coverage.check()
     if (!update(batchSize))
       throw new StateError("no parameter has a new gradient; call backward on a recorded loss before step")
   }

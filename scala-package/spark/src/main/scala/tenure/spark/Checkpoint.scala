@@ -1,11 +1,9 @@
 package tenure.spark
 
-import java.nio.charset.StandardCharsets.UTF_8
 import java.nio.file.Files
 import java.security.MessageDigest
 import java.util.HexFormat
 
-import scala.collection.immutable.VectorMap
 import scala.util.Using
 
 import org.apache.hadoop.conf.Configuration
@@ -49,13 +47,14 @@ private[spark] object Checkpoint {
   private val SymbolFile = "network-symbol.json"
   private val ParamsFile = "network-0000.params"
 
-  /** The runtime writes named arrays only to files. */
-  def of(json: String, arrays: Seq[(String, NDArray)]): Checkpoint = {
-    val file = Files.createTempFile("tenure-", ".params")
+  /** The runtime writes a model only to files. */
+  def of(json: String, arguments: Map[String, NDArray], states: Map[String, NDArray]): Checkpoint = {
+    val folder = Files.createTempDirectory("tenure-")
+    val (symbol, params) = (folder.resolve(SymbolFile), folder.resolve(ParamsFile))
     try {
-      NDArray.save(file.toString, VectorMap.from(arrays))
-      new Checkpoint(json.getBytes(UTF_8), Files.readAllBytes(file))
-    } finally Files.deleteIfExists(file): Unit
+      Using.resource(Symbol.loadJson(json))(Model.saveCheckpoint(s"$folder/network", 0, _, arguments, states))
+      new Checkpoint(Files.readAllBytes(symbol), Files.readAllBytes(params))
+    } finally Seq(symbol, params, folder).foreach(Files.deleteIfExists)
   }
 
   def load(folder: String, hadoop: Configuration): Checkpoint = {
@@ -63,6 +62,10 @@ private[spark] object Checkpoint {
       val path = new Path(folder, name)
       Using.resource(path.getFileSystem(hadoop).open(path))(_.readAllBytes())
     }
-    new Checkpoint(read(SymbolFile), read(ParamsFile))
+    val (symbol, params) = (read(SymbolFile), read(ParamsFile))
+    // Loading refuses files that do not belong together. A custom operator may be registered on the executors alone.
+    try Predictor.fromBytes(symbol, params).close()
+    catch { case _: NotSupportedError => () }
+    new Checkpoint(symbol, params)
   }
 }

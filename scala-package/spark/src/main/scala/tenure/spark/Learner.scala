@@ -30,7 +30,8 @@ private[spark] final class Learner(network: Network, optimizer: Optimizer, initi
 
   def checkpoint(): Checkpoint = Checkpoint.of(
     network.json,
-    network.parameters.map("arg:" + _.name).zip(parameters) ++ network.states.map("aux:" + _.name).zip(states)
+    network.parameters.map(_.name).zip(parameters).toMap,
+    network.states.map(_.name).zip(states).toMap
   )
 
   override def close(): Unit = optimizer.close()

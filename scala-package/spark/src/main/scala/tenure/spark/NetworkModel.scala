@@ -61,6 +61,10 @@ final class NetworkModel private[spark] (override val uid: String)
   override def write: MLWriter = {
     val paramsWriter = super.write
     new MLWriter {
+      // Spark's own would delete the old folder before it writes the new one.
+      override def save(path: String): Unit =
+        Folders.replace(path, shouldOverwrite, sc.hadoopConfiguration)(saveImpl)
+
       override protected def saveImpl(path: String): Unit = {
         paramsWriter.session(sparkSession).save(path)
         checkpoint.save(path, sc.hadoopConfiguration)

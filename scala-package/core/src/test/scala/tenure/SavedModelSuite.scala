@@ -1,0 +1,198 @@
+package tenure
+
+import java.nio.file.{Files, Paths}
+import java.nio.{ByteBuffer, ByteOrder}
+
+import tenure.infer.Predictor
+import tenure.module.Module
+import tenure.nn._
+import tenure.optimizer.{Adam, SGD}
+
+/** A saved model is whole, and computes what its layers did. */
+class SavedModelSuite extends Checked {
+  private def layer(function: NDArray => NDArray): Layer = new Layer {
+    override def forward(x: NDArray): NDArray = function(x)
+  }
+
+  private def served(net: Layer, sample: NDArray): NDArray => NDArray = inFolder { folder =>
+    net.exportModel(s"$folder/net", sample)
+    val predictor = Predictor.load(s"$folder/net", 0)
+    predictor.run(_).head
+  }
+
+  private def step(net: Layer, trainers: Trainer*): Unit = {
+    Autograd.record(net(normal(1, 2))).backward()
+    trainers.foreach(_.step(1))
+  }
+
+  scoped("an exported model fixes just the sizes that its code read") {
+    def afterItsArray(x: NDArray) = {
+      val turned = x.T
+      val shape = turned.shape
+      turned.dispose()
+      x / shape(0).toDouble
+    }
+    val cases = Seq[(NDArray => NDArray, Set[Int])](
+      (x => x / x.shape(1).toDouble, Set(1)),
+      (x => x / x.shape.head.toDouble, Set(0)),
+      (x => x / x.shape.drop(1).product.toDouble, Set(1, 2)),
+      (x => x / x.shape.slice(1, 3)(1).toDouble, Set(2)),
+      (x => x / x.size.toDouble, Set(0, 1, 2)),
+      (x => x / x.shape.length.toDouble, Set()),
+      (x => x + NDArray.ones(x.shape.drop(2)), Set(2)),
+      (x => if (x.shape == Shape(2, 3, 4)) x * 2 else x * 3, Set(0, 1, 2)),
+      (x => x.at(1), Set()),
+      (identity, Set()),
+      (afterItsArray, Set(2))
+    )
+    for (((function, fixed), index) <- cases.zipWithIndex; model = served(layer(function), normal(2, 3, 4)); axis <- 0 to 2) {
+      val x = normal(Seq(2, 3, 4).updated(axis, 5): _*)
+      if (fixed(axis)) fails[ArgumentError](", but the model needs")(model(x))
+      else assertEquals(model(x), function(x), s"case $index, axis $axis")
+    }
+    val mean = served(layer(x => Operation("sum")(x)("axis" -> 1) / x.shape(1).toDouble), NDArray.ones(1, 4))
+    assertValues(mean(NDArray.ones(2, 4)), 1, 1)
+    fails[ArgumentError]("'data' has size 8 on axis 1, but the model needs size 4")(mean(NDArray.ones(1, 8)))
+  }
+
+  scoped("the library's layers serve any batch and any picture") {
+    val net = new Sequential(new Conv2D(4, 3), new BatchNorm, new GlobalAvgPool2D, new Flatten, new LayerNorm, new Dense(2))
+    val x = normal(3, 2, 7, 6)
+    assertClose(served(net, normal(1, 2, 5, 5))(x).toArray, net(x).toArray, 1e-4f)
+  }
+
+  scoped("an export replaces both files or neither, and a mixture is refused") {
+    inFolder { folder =>
+      val (prefix, symbol, params) = (s"$folder/net", folder.resolve("net-symbol.json"), folder.resolve("net-0000.params"))
+      val x = normal(1, 2)
+      new Dense(2, "relu").exportModel(prefix, x)
+      val old = Files.readString(symbol)
+      val other = new Dense(2, "tanh")
+      Files.delete(params)
+      Files.createSymbolicLink(params, Paths.get("/dev/full"))
+      fails[FileError]("net-0000.params")(other.exportModel(prefix, x))
+      assertEquals(Files.readString(symbol), old)
+
+      Files.delete(params)
+      other.exportModel(prefix, x)
+      other.parameters("bias").set(vector(1, 2))
+      other.saveParameters(s"$prefix-0001.params")
+      assertClose(Predictor.load(prefix, 1).run(x).head.toArray, other(x).toArray)
+
+      Files.writeString(symbol, old)
+      fails[BadFileError]("another graph")(Predictor.load(prefix, 0))
+      fails[BadFileError]("another graph")(Predictor.fromBytes(Files.readAllBytes(symbol), Files.readAllBytes(params)))
+      fails[BadFileError]("another graph")(Model.loadCheckpoint(prefix, 0))
+      fails[BadFileError]("another graph")(Module.loadCheckpoint(prefix, 0))
+    }
+  }
+
+  scoped("another model's parameters are refused at loading") {
+    inFolder { folder =>
+      val x = normal(1, 2)
+      new Sequential(new Dense(2), new Dense(2)).exportModel(s"$folder/net", x)
+      for (
+        (widths, cause) <- Seq(
+          Seq(2) -> "it lacks '1.bias', '1.weight'",
+          Seq(2, 2, 2) -> "it has '2.bias', '2.weight'",
+          Seq(2, 3) -> "'1.bias' has shape (3,)"
+        )
+      ) {
+        val other = new Sequential(widths.map(new Dense(_)): _*)
+        other(x)
+        other.saveParameters(s"$folder/net-0000.params")
+        fails[BadFileError](cause)(Predictor.load(s"$folder/net", 0))
+      }
+    }
+  }
+
+  scoped("an optimizer's states belong to their parameters") {
+    inFolder { folder =>
+      val scores = Symbol.api.FullyConnected(Some(Symbol.Variable("data")), num_hidden = 2, name = "fc")
+      def save() = {
+        val module = new Module(scores, labelNames = Vector.empty)
+        module.bind(Vector(DataDesc("data", Shape(1, 2))))
+        module.initParams()
+        module.initOptimizer(optimizer = new Adam())
+        module.saveCheckpoint(s"$folder/net", 1, saveOptStates = true)
+      }
+      save()
+      val old = Files.readAllBytes(folder.resolve("net-0001.states"))
+      save()
+      Module.loadCheckpoint(s"$folder/net", 1, loadOptimizerStates = true, labelNames = Vector.empty)
+      Files.write(folder.resolve("net-0001.states"), old)
+      fails[BadFileError]("other parameters")(Module.loadCheckpoint(s"$folder/net", 1, true))
+    }
+  }
+
+  scoped("a layer that was not passed to child is an error in training and in saving") {
+    class InAField extends Layer {
+      private val blocks = Vector(new Dense(2))
+      override def forward(x: NDArray): NDArray = blocks.head(x)
+    }
+    val outside = new Dense(2)
+    val running = new Sequential(new Dense(2), layer(outside(_)))
+    val trainer = new Trainer(running, new SGD())
+    fails[StateError]("runs a Dense that was not passed to child")(step(running, trainer))
+    fails[StateError]("InAField")(new Trainer(new InAField, new SGD()))
+    inFolder { folder =>
+      for (net <- Seq(running, new InAField)) {
+        fails[StateError]("not passed to child")(net.saveParameters(s"$folder/net"))
+        val x = normal(1, 2)
+        assertClose(served(net, x)(x).toArray, net(x).toArray)
+      }
+    }
+  }
+
+  scoped("a layer may run its siblings, and layers with no parameters") {
+    val shared = new Dense(2)
+    val net = new Sequential(shared, layer(x => new Activation("tanh").apply(shared(x))))
+    step(net, new Trainer(net, new SGD()))
+    assertEquals(net.parameters.keySet, Set("0.weight", "0.bias"))
+  }
+
+  scoped("a layer that is added later needs a trainer") {
+    val inner = new Sequential()
+    val net = new Sequential(new Dense(2), inner)
+    val trainer = new Trainer(net, new SGD())
+    step(net, trainer)
+    inner.add(new Dense(2))
+    fails[StateError]("'1.0.weight' was added to the network after")(step(net, trainer))
+    step(net, trainer, new Trainer(inner, new SGD()))
+  }
+
+  scoped("a parameter's gradient is the one that is attached now") {
+    val net = new Dense(1)
+    net(normal(1, 2))
+    val bias = net.parameters("bias")
+    bias.data.attachGrad("add")
+    for (_ <- 1 to 2) step(net)
+    assertValues(bias.grad, 2)
+  }
+
+  scoped("buffers are read and written in their own byte order, between position and limit") {
+    val puts = Map[DType, (ByteBuffer, Int) => Any](
+      DType.Float32 -> ((buffer, value) => buffer.putFloat(value.toFloat)),
+      DType.Float64 -> ((buffer, value) => buffer.putDouble(value.toDouble)),
+      DType.Float16 -> ((buffer, value) => buffer.putShort((0x3800 + 0x400 * value).toShort)),
+      DType.Int32 -> (_.putInt(_)),
+      DType.Int64 -> ((buffer, value) => buffer.putLong(value.toLong)),
+      DType.UInt8 -> ((buffer, value) => buffer.put(value.toByte))
+    )
+    for {
+      (dtype, put) <- puts
+      order <- Seq(ByteOrder.BIG_ENDIAN, ByteOrder.LITTLE_ENDIAN)
+      allocate <- Seq[Int => ByteBuffer](ByteBuffer.allocate, ByteBuffer.allocateDirect)
+    } {
+      val (source, target) = (allocate(32).order(order).position(3), allocate(32).order(order).position(3))
+      Seq(1, 2).foreach(put(source, _))
+      val array = NDArray.fromBuffer(source.position(3), Shape(2), dtype)
+      assertValues(array, 1, 2)
+      array.copyTo(target)
+      assertEquals(Seq(source, target).map(_.position()), Seq.fill(2)(3 + 2 * dtype.bytes))
+      assertEquals(target.rewind(), source.rewind())
+      intercept[java.nio.BufferUnderflowException](array.set(source.limit(2 * dtype.bytes - 1)))
+    }
+    assertEquals(ByteBuffer.wrap(vector(1).internal.getRaw).order(ByteOrder.nativeOrder).getFloat, 1f)
+  }
+}

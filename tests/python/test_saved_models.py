@@ -1,0 +1,208 @@
+"""A model's files change together, and loading refuses files that do not belong together."""
+
+import contextlib
+import json
+import resource
+import shutil
+
+import numpy as np
+import pytest
+
+import tenure as mx
+from predicting import predict
+from support import close
+from tenure import gluon, nd, sym
+from tenure.gluon import nn
+
+DATA = np.linspace(-1, 1, 8, dtype="float32").reshape(2, 4)
+
+
+def network(activation="relu", widths=(600, 2)):
+    net = nn.HybridSequential(prefix="net_")
+    with net.name_scope():
+        net.add(*(nn.Dense(width, activation) for width in widths))
+    net.initialize(mx.init.Xavier())
+    net.hybridize()
+    net(nd.array(DATA))
+    return net
+
+
+def fitted_module(rate=0.1):
+    scores = sym.FullyConnected(sym.var("data"), num_hidden=600, name="fc")
+    module = mx.mod.Module(sym.SoftmaxOutput(scores, name="softmax"))
+    batches = mx.io.NDArrayIter(DATA, np.array([0, 1]), 2)
+    module.fit(batches, num_epoch=1, optimizer="adam", optimizer_params={"learning_rate": rate})
+    return module
+
+
+def through_imports(prefix, epoch=0):
+    files = f"{prefix}-symbol.json", ["data"], f"{prefix}-{epoch:04}.params"
+    return gluon.SymbolBlock.imports(*files)(nd.array(DATA))
+
+
+def through_checkpoint(prefix, epoch=0):
+    symbol, arguments, _ = mx.model.load_checkpoint(prefix, epoch)
+    here = {name: array.as_in_context(mx.current_context()) for name, array in arguments.items()}
+    return symbol.eval(data=nd.array(DATA), **here)[0]
+
+
+def through_module(prefix, epoch=0):
+    module = mx.mod.Module.load(prefix, epoch, label_names=None)
+    module.bind([("data", DATA.shape)], for_training=False)
+    return module.predict(mx.io.NDArrayIter(DATA, None, len(DATA)))
+
+
+def through_predictor(prefix, epoch=0):
+    return predict(f"{prefix}-symbol.json", f"{prefix}-{epoch:04}.params", DATA)[0]
+
+
+every_loader = pytest.mark.parametrize(
+    "load", [through_imports, through_checkpoint, through_module, through_predictor]
+)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@contextlib.contextmanager
+def files_limited_to(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_full_disk_leaves_the_old_export(tmp_path):
+    network().export(tmp_path / "net")
+    before, other = contents(tmp_path), network("tanh")
+    with pytest.raises(OSError, match=r"net-0000\.params"), files_limited_to(8000):
+        other.export(tmp_path / "net")
+    assert contents(tmp_path) == before
+
+
+def test_a_full_disk_leaves_the_old_checkpoint_with_its_states(tmp_path):
+    fitted_module().save_checkpoint(tmp_path / "net", 1, True)
+    before, other = contents(tmp_path), fitted_module(0.5)
+    limit = len(before["net-0001.params"]) + 1000
+    with pytest.raises(OSError, match=r"net-0001\.states"), files_limited_to(limit):
+        other.save_checkpoint(tmp_path / "net", 1, True)
+    assert contents(tmp_path) == before
+
+
+@every_loader
+@pytest.mark.parametrize("stale", ["net-symbol.json", "net-0000.params"])
+def test_a_mixture_of_two_exports_is_refused(tmp_path, load, stale):
+    network().export(tmp_path / "net")
+    old = contents(tmp_path)
+    network("tanh").export(tmp_path / "net")
+    (tmp_path / stale).write_bytes(old[stale])
+    with pytest.raises(RuntimeError, match=r"net-0000\.params.*another graph.*net-symbol\.json"):
+        load(tmp_path / "net")
+
+
+@every_loader
+def test_a_kill_is_noticed_where_the_old_symbol_has_no_stamp(tmp_path, load):
+    path, _ = network().export(tmp_path / "net")
+    sym.load(path).save(path)
+    old = contents(tmp_path)["net-symbol.json"]
+    assert b"tenure_manifest" not in old
+    network("tanh").export(tmp_path / "net")
+    (tmp_path / "net-symbol.json").write_bytes(old)
+    with pytest.raises(RuntimeError, match="another graph"):
+        load(tmp_path / "net")
+
+
+@pytest.mark.parametrize("stale", ["net-0001.params", "net-0001.states"])
+def test_states_belong_to_their_parameters(tmp_path, stale):
+    fitted_module().save_checkpoint(tmp_path / "net", 1, True)
+    old = contents(tmp_path)
+    module = fitted_module(0.5)
+    module.save_checkpoint(tmp_path / "net", 1, True)
+    (tmp_path / stale).write_bytes(old[stale])
+    with pytest.raises(ValueError, match=r"net-0001\.states.*other parameters"):
+        mx.mod.Module.load(tmp_path / "net", 1, True)
+    module.save_optimizer_states(tmp_path / "net-0001.states")  # By itself, it is tied to nothing.
+    assert mx.mod.Module.load(tmp_path / "net", 1, True).params_initialized
+
+
+@every_loader
+def test_ordinary_combinations_load(tmp_path, load):
+    net, prefix, expected = network(), tmp_path / "net", []
+    for epoch in range(2):
+        net.initialize(mx.init.Xavier(), force_reinit=True)
+        net.hybridize()  # Each epoch has a trace of its own.
+        expected.append(net(nd.array(DATA)).asnumpy())
+        path, params = net.export(prefix, epoch)
+    for epoch in range(2):
+        close(load(prefix, epoch), expected[epoch])
+
+    net.initialize(mx.init.Xavier(), force_reinit=True)
+    net.collect_params().save(tmp_path / "net-0002.params")
+    close(load(prefix, 2), net(nd.array(DATA)))
+
+    (sym.load(path) * 2).save(path)  # An edited symbol, with the parameters of the first.
+    shutil.copy(params, tmp_path / "net-0003.params")
+    close(load(prefix, 3), expected[1] * 2)
+
+
+@every_loader
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda saved: saved.pop("arg:net_dense1_bias"), "lacks 'net_dense1_bias'"),
+        (lambda saved: saved.update(more=nd.ones(1)), "has 'more'"),
+        (
+            lambda saved: saved.update({"arg:net_dense1_weight": nd.ones((2, 5))}),
+            r"'net_dense1_weight' has shape \(2, 5\), but the model needs \(2, 600\)",
+        ),
+        (lambda saved: saved.update(net_dense1_bias=nd.ones(2)), "two parameters named"),
+    ],
+)
+def test_weights_that_do_not_fit_are_refused_at_loading(tmp_path, load, change, cause):
+    _, params = network().export(tmp_path / "net")
+    saved = nd.load(params)
+    change(saved)
+    nd.save(params, saved)
+    with pytest.raises(RuntimeError, match=f"cannot load.*{cause}"):
+        load(tmp_path / "net")
+
+
+@every_loader
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        ({"other_weight": (3, 4), "other_bias": (3,)}, "lacks 'fc_weight', 'fc_bias'"),
+        ({"fc_weight": (5, 4), "fc_bias": (3,)}, r"'fc_weight' has shape \(5, 4\)"),
+    ],
+)
+def test_a_symbol_with_no_manifest_still_tells_its_weights(tmp_path, load, saved, cause):
+    sym.FullyConnected(sym.var("data"), num_hidden=3, name="fc").save(tmp_path / "net-symbol.json")
+    nd.save(tmp_path / "net-0000.params", {f"arg:{k}": nd.ones(v) for k, v in saved.items()})
+    with pytest.raises(RuntimeError, match=f"cannot load.*{cause}"):
+        load(tmp_path / "net")
+
+
+def test_a_checkpoint_opens_as_it_was_saved(tmp_path):
+    symbol = sym.FullyConnected(sym.var("data"), num_hidden=3, name="fc")
+    mx.model.save_checkpoint(tmp_path / "net", 0, symbol, {"old_weight": nd.ones(1)}, {})
+    assert list(mx.model.load_checkpoint(tmp_path / "net", 0)[1]) == ["old_weight"]
+    with pytest.raises(RuntimeError, match=r"cannot load.*lacks 'fc_weight'"):
+        through_predictor(tmp_path / "net")
+
+
+def test_another_models_weights_load_where_that_is_asked_for(tmp_path):
+    donor = network("tanh", (600, 2, 7))
+    files = network().export(tmp_path / "net")[0], "data", donor.export(tmp_path / "donor")[1]
+    block = gluon.SymbolBlock.imports(*files, ignore_extra=True)
+    close(block.collect_params()["net_dense0_weight"].data(), donor[0].weight.data())
+
+
+def test_an_export_has_only_what_mxnet_reads(tmp_path):
+    net = network()
+    path, params = net.export(tmp_path / "net")
+    assert set(nd.load(params)) == {f"arg:{name}" for name in net.collect_params()}
+    with open(path) as file:
+        assert {kind for kind, _ in json.load(file)["attrs"].values()} == {"int", "str"}
