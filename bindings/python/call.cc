@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <cstring>
 #include <utility>
 
@@ -19,6 +20,8 @@ PyObject* trace_variable = nullptr;
 
 // What a callback raised, until the C call that it interrupted has returned.
 thread_local PyObject* callback_exception = nullptr;
+// Whether Ctrl-C has ended that call.
+thread_local bool was_interrupted = false;
 
 nb::object ValueOf(PyObject* variable) {
   PyObject* value = nullptr;
@@ -65,6 +68,24 @@ int64_t Submitter() {
   return number;
 }
 
+// Whether Ctrl-C was pressed while this thread, whose state is given, was in a call. Other signals, and a handler of
+// the program's own, wait for the call to return: no Python code may run inside it.
+int32_t IsInterrupted(void* state) noexcept {
+  ReacquireGil(static_cast<PyThreadState*>(state));
+  bool is_interrupted = false;
+  try {
+    const nb::object signals = nb::module_::import_("_signal");
+    is_interrupted =
+        signals.attr("getsignal")(SIGINT).is(signals.attr("default_int_handler")) && PyOS_InterruptOccurred() != 0;
+    if (is_interrupted) PyErr_SetInterrupt();  // Asking has cleared it, and Check has yet to raise it.
+  } catch (const std::exception&) {
+    PyErr_Clear();  // The interpreter is ending, or is out of memory.
+  }
+  PyEval_SaveThread();
+  was_interrupted = is_interrupted;
+  return is_interrupted ? 1 : 0;
+}
+
 }  // namespace
 
 TnCallContext CurrentCall() {
@@ -73,7 +94,9 @@ TnCallContext CurrentCall() {
           .modes = PyLong_AsLongLong(ValueOf(modes_variable).ptr()),
           .submitter = Submitter(),
           .trace = OpenTrace(),
-          .site = library_folders.empty() ? nullptr : Site()};
+          .site = library_folders.empty() ? nullptr : Site(),
+          .is_interrupted = IsInterrupted,
+          .interruption_data = PyThreadState_Get()};
 }
 
 void ReacquireGil(PyThreadState* state) noexcept {
@@ -96,6 +119,7 @@ void Check(TnStatus status) {
                   PyException_GetTraceback(exception.ptr()));
     throw nb::python_error();
   }
+  if (std::exchange(was_interrupted, false) && PyErr_CheckSignals() != 0) throw nb::python_error();
   const char* text = TnGetLastError();
   const nb::object message =
       Own(PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "backslashreplace"));

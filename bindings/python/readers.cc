@@ -9,6 +9,9 @@ void BindReaders(nb::module_& module) {
     Options options(values);
     return Create(reader_class, TnReaderCreate, ToText(kind).c_str(), options.data(), options.size());
   });
+  module.def("reader_shard", [](nb::handle reader, nb::handle store) {
+    return Create(reader_class, TnReaderShard, reader_class.Unwrap(reader), store_class.Unwrap(store));
+  });
   module.def("reader_info", [](nb::handle reader) {
     TnNDArrayInfo data{.size = sizeof(TnNDArrayInfo)};
     TnNDArrayInfo label = data;

@@ -39,6 +39,11 @@ void BindStores(nb::module_& module) {
     Call(TnKVStoreCompare, store_class.Unwrap(store), ToText(text).c_str(), &same);
     return same != 0;
   });
+  module.def("store_compare_arrays", [](nb::handle store, nb::handle keys, const nb::tuple& arrays) {
+    int32_t same = 0;
+    CallWithArrays<TnKVStoreCompareArrays>(store, keys, arrays, &same);
+    return same != 0;
+  });
 }
 
 }  // namespace tn::python

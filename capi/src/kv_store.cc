@@ -1,6 +1,7 @@
 #include "core/distributed/kv_store.h"
 
 #include "capi/src/call.h"
+#include "capi/src/interruption.h"
 #include "core/autograd/invoke.h"
 
 using namespace tn;
@@ -20,6 +21,13 @@ std::vector<KeyedArray> KeyedArguments(const Call& call, const char* const* keys
     keyed.push_back({keys != nullptr ? std::string(RequiredText(keys[index], "keys[i]")) : Text({index}), array->data});
   }
   return keyed;
+}
+
+// Guard, for a call that may wait for other ranks.
+TnStatus GuardCollective(const TnCallContext* context, FunctionRef<void(const Call&)> body,
+                         const char* function = __builtin_FUNCTION()) noexcept {
+  const Interruptible interruptible = AllowInterruption(context);
+  return Guard(context, body, function);
 }
 
 }  // namespace
@@ -42,14 +50,14 @@ TnStatus TnKVStoreGetRank(const TnCallContext* call, TnKVStoreHandle store, int6
 
 TnStatus TnKVStoreInit(const TnCallContext* call, TnKVStoreHandle store, const char* const* keys,
                        const TnNDArrayHandle* arrays, int64_t count) {
-  return Guard(call, [&](const Call& c) {
+  return GuardCollective(call, [&](const Call& c) {
     Resolve<KVStore>(store)->Init(c.modes().submitter, KeyedArguments(c, keys, arrays, count, Use::kRead));
   });
 }
 
 TnStatus TnKVStorePush(const TnCallContext* call, TnKVStoreHandle store, const char* const* keys,
                        const TnNDArrayHandle* arrays, int64_t count) {
-  return Guard(call, [&](const Call& c) {
+  return GuardCollective(call, [&](const Call& c) {
     Resolve<KVStore>(store)->Push(c.modes().submitter, KeyedArguments(c, keys, arrays, count, Use::kRead));
   });
 }
@@ -63,14 +71,14 @@ TnStatus TnKVStorePull(const TnCallContext* call, TnKVStoreHandle store, const c
 
 TnStatus TnKVStoreBroadcast(const TnCallContext* call, TnKVStoreHandle store, const char* const* keys,
                             const TnNDArrayHandle* arrays, int64_t count) {
-  return Guard(call, [&](const Call& c) {
+  return GuardCollective(call, [&](const Call& c) {
     Resolve<KVStore>(store)->Broadcast(c.modes().submitter, KeyedArguments(c, keys, arrays, count, Use::kWritten));
   });
 }
 
 TnStatus TnKVStoreAllReduce(const TnCallContext* call, TnKVStoreHandle store, const char* const* keys,
                             const TnNDArrayHandle* arrays, int64_t count, double* batch_size) {
-  return Guard(call, [&](const Call& c) {
+  return GuardCollective(call, [&](const Call& c) {
     const double mean =
         Resolve<KVStore>(store)->AllReduce(c.modes().submitter, KeyedArguments(c, keys, arrays, count, Use::kWritten),
                                            batch_size != nullptr ? *batch_size : 1);
@@ -87,13 +95,21 @@ TnStatus TnKVStoreGetValue(const TnCallContext* call, TnKVStoreHandle store, con
 }
 
 TnStatus TnKVStoreBarrier(const TnCallContext* call, TnKVStoreHandle store) {
-  return Guard(call, [&](const Call&) { Resolve<KVStore>(store)->Barrier(); });
+  return GuardCollective(call, [&](const Call&) { Resolve<KVStore>(store)->Barrier(); });
 }
 
 TnStatus TnKVStoreCompare(const TnCallContext* call, TnKVStoreHandle store, const char* text, int32_t* same) {
-  return Guard(call, [&](const Call&) {
+  return GuardCollective(call, [&](const Call&) {
     Required(same, "same");
     *same = Resolve<KVStore>(store)->AllGive(RequiredText(text, "text")) ? 1 : 0;
+  });
+}
+
+TnStatus TnKVStoreCompareArrays(const TnCallContext* call, TnKVStoreHandle store, const char* const* keys,
+                                const TnNDArrayHandle* arrays, int64_t count, int32_t* same) {
+  return GuardCollective(call, [&](const Call& c) {
+    Required(same, "same");
+    *same = Resolve<KVStore>(store)->AllHold(KeyedArguments(c, keys, arrays, count, Use::kRead)) ? 1 : 0;
   });
 }
 

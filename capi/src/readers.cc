@@ -1,5 +1,7 @@
 #include "capi/src/call.h"
+#include "capi/src/interruption.h"
 #include "core/data/reader.h"
+#include "core/data/sharding.h"
 #include "core/io/image.h"
 #include "core/io/recordio.h"
 
@@ -22,6 +24,7 @@ TnStatus TnReaderCreate(const TnCallContext* call, const char* kind, const TnOpt
   Clear(out);
   return Guard(call, [&](const Call& c) {
     Required(out, "out");
+    const Interruptible interruptible = AllowInterruption(call);
     *out = c.Publish(std::make_shared<Reader>(RequiredText(kind, "kind"), OptionsArgument(options, option_count)));
   });
 }
@@ -50,6 +53,15 @@ TnStatus TnReaderRead(const TnCallContext* call, TnReaderHandle reader, int64_t 
     c.Publish({Variable{std::move(read.data)}, Variable{std::move(read.label)}}, handles);
     *data = handles[0];
     *label = handles[1];
+  });
+}
+
+TnStatus TnReaderShard(const TnCallContext* call, TnReaderHandle reader, TnKVStoreHandle store, TnReaderHandle* out) {
+  Clear(out);
+  return Guard(call, [&](const Call& c) {
+    Required(out, "out");
+    const Interruptible interruptible = AllowInterruption(call);
+    if (auto part = ShardOf(*Resolve<Reader>(reader), *Resolve<KVStore>(store))) *out = c.Publish(std::move(part));
   });
 }
 

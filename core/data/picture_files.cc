@@ -31,6 +31,11 @@ class Records final : public PictureFiles {
     }
   }
 
+  void Identify(int64_t index, Digest& digest) const override {
+    const std::string record = ReadRecordAt(records_, offsets_[index]);
+    digest.Add(Text({record.size(), " "})).Add(record);
+  }
+
  private:
   Input records_;
   std::vector<int64_t> offsets_;
@@ -79,6 +84,11 @@ class Folders final : public PictureFiles {
     } catch (const Error& error) {
       input.Reject({error.what()});
     }
+  }
+
+  void Identify(int64_t index, Digest& digest) const override {
+    const Input input = Input::FromFile(files_[index].first);
+    digest.Add(Text({files_[index].second, " ", input.size(), " "})).Add(input.ReadAt(0, input.size(), "the picture"));
   }
 
  private:

@@ -24,6 +24,8 @@ class PictureFiles {
   virtual int64_t count() const = 0;
   // Fills `labels`, which has the size that every picture's must have.
   virtual Image Read(int64_t index, int channels, std::vector<float>& labels) const = 0;
+  // Adds the picture's labels and its bytes, without decoding it.
+  virtual void Identify(int64_t index, Digest& digest) const = 0;
 };
 
 }  // namespace tn

@@ -46,6 +46,8 @@ class PictureSource final : public Source {
     cpu::ConvertRow(labels.data(), DType::kFloat32, label, dtype, std::ssize(labels));
   }
 
+  void Identify(int64_t index, Digest& digest) const override { files_->Identify(index, digest); }
+
  private:
   static constexpr std::array kMethods = {"nearest", "linear", "cubic", "area", "lanczos"};
   static constexpr std::array kMeans = {"mean_r", "mean_g", "mean_b"};

@@ -82,6 +82,13 @@ Shape SourceOptions::SampleShape(std::string_view name) const {
   return shape;
 }
 
+void Source::Identify(int64_t index, Digest& digest) const {
+  const int64_t data_bytes = ArraySpec{data_shape, dtype}.bytes();
+  std::vector<std::byte> bytes(data_bytes + ArraySpec{label_shape, dtype}.bytes());
+  Load(index, {}, bytes.data(), &bytes[data_bytes]);
+  digest.Add(bytes);
+}
+
 AttrSchema ReaderAttrs(std::initializer_list<AttrDef> own) {
   using enum AttrType;
   const AttrSchema common{
@@ -110,11 +117,7 @@ Reader::Reader(std::string_view kind, std::span<const std::pair<std::string_view
     TN_REQUIRE(batch_size_ > 0, "batch_size must be positive, not ", batch_size_);
     TN_REQUIRE(part >= 0 && part < parts && parts <= INT32_MAX, "there is no part ", part, " of ", parts);
     source_ = kind_.open(given);
-    const auto start = [&](int64_t index) {
-      return source_->count / parts * index + source_->count % parts * index / parts;
-    };
-    first_ = start(part);
-    count_ = start(part + 1) - first_;
+    ChooseRange(part, parts);
     Validate(data_spec());
     Validate(label_spec());
     TN_REQUIRE(batch_count() > 0, count_, " samples are too few for a batch of ", batch_size_);
@@ -126,6 +129,28 @@ Reader::Reader(std::string_view kind, std::span<const std::pair<std::string_view
   shuffles_ = attrs.Bool("shuffle");
   seed_ = static_cast<uint64_t>(attrs.Int("seed"));
   change_seed_ = attrs.Offers("seed_aug") ? static_cast<uint64_t>(attrs.Int("seed_aug")) : seed_;
+}
+
+Reader::Reader(const Reader& whole, int64_t part, int64_t parts)
+    : kind_(whole.kind_),
+      source_(whole.source_),
+      batch_size_(whole.batch_size_),
+      most_ahead_(whole.most_ahead_),
+      shuffles_(whole.shuffles_),
+      seed_(whole.seed_),
+      change_seed_(whole.change_seed_) {
+  // This goes by the shortest part, so that all ranks raise together.
+  TN_REQUIRE(source_->count / parts >= (kind_.pads ? 1 : batch_size_), kind_.name, ": ", source_->count,
+             " samples cannot give ", parts, " ranks a batch of ", batch_size_);
+  ChooseRange(part, parts);
+}
+
+void Reader::ChooseRange(int64_t part, int64_t parts) {
+  const auto start = [&](int64_t index) {
+    return source_->count / parts * index + source_->count % parts * index / parts;
+  };
+  first_ = start(part);
+  count_ = start(part + 1) - first_;
 }
 
 std::vector<int64_t> Reader::SamplesOf(int64_t pass, int64_t batch) {

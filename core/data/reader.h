@@ -20,7 +20,11 @@ class Reader {
   };
 
   Reader(std::string_view kind, std::span<const std::pair<std::string_view, std::string_view>> options);
+  // One of `parts` equal ranges of the samples of `whole`, from the same open files.
+  Reader(const Reader& whole, int64_t part, int64_t parts);
 
+  const Source& source() const { return *source_; }
+  bool is_whole() const { return count_ == source_->count; }
   ArraySpec data_spec() const { return {Shape{batch_size_}.Then(source_->data_shape), source_->dtype}; }
   ArraySpec label_spec() const { return {Shape{batch_size_}.Then(source_->label_shape), source_->dtype}; }
   int64_t batch_count() const { return count_ / batch_size_ + (kind_.pads && count_ % batch_size_ != 0 ? 1 : 0); }
@@ -38,6 +42,7 @@ class Reader {
     std::array<Claim, 2> claims;
   };
 
+  void ChooseRange(int64_t part, int64_t parts);
   std::vector<int64_t> SamplesOf(int64_t pass, int64_t batch);
   std::unique_ptr<FillTask> Prepare(int64_t pass, int64_t batch);
   std::optional<Batch> TakeAhead(int64_t pass, int64_t batch);
@@ -46,8 +51,8 @@ class Reader {
   const SourceKind& kind_;
   std::shared_ptr<const Source> source_;
   int64_t batch_size_;
-  int64_t first_;  // This shard's range of the source.
-  int64_t count_;
+  int64_t first_ = 0;  // This shard's range of the source.
+  int64_t count_ = 0;
   int64_t most_ahead_;
   bool shuffles_;
   uint64_t seed_;

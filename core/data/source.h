@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "core/text/digest.h"
 #include "kernels/common/attrs.h"
 #include "kernels/common/philox.h"
 
@@ -29,6 +30,8 @@ class Source {
 
   // Writes one sample as `dtype`. Many threads may call it at once.
   virtual void Load(int64_t index, RandomStream random, std::byte* data, std::byte* label) const = 0;
+  // Adds all that tells this sample from any other, and nothing random. By default that is what Load writes.
+  virtual void Identify(int64_t index, Digest& digest) const;
 
   int64_t count = 0;
   Shape data_shape;

@@ -13,13 +13,6 @@ namespace {
 
 constexpr int64_t kBucketBytes = 4 << 20;
 
-// FNV-1a, which is the same in every build.
-uint64_t DigestOf(std::string_view text) {
-  uint64_t digest = 0xCBF29CE484222325;
-  for (const char letter : text) digest = (digest ^ static_cast<uint8_t>(letter)) * 0x100000001B3;
-  return digest;
-}
-
 // It waits for the arrays, so that a failure of theirs is raised before any rank has begun.
 std::string Request(const char* action, std::span<const KeyedArray> arrays) {
   std::string request = action;
@@ -49,7 +42,7 @@ void Job::LeaveAtExit(int status, void* job) {
   const std::unique_lock lock(self.mutex_, std::try_to_lock);
   if (!lock || self.ranks_.has_failed() || !Communicator::IsRunning()) return;
   try {
-    self.Meet({Action::kLeave, 0, 0});
+    self.Meet({Action::kLeave, {}, 0});
     self.ranks_.Finalize();
   } catch (const std::exception&) {
     return;
@@ -83,7 +76,7 @@ std::string Job::RequestOf(int member, const std::string& own) {
 }
 
 void Job::Agree(Action action, const std::string& request, double weight) {
-  Meet({action, DigestOf(request), weight});
+  Meet({action, Digest().Add(request).value(), weight});
   const auto other = std::ranges::find_if(headers_, [&](const Header& header) {
     return header.action != headers_[0].action ||
            (header.action != Action::kCompare && header.digest != headers_[0].digest);

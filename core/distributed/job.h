@@ -6,6 +6,7 @@
 
 #include "core/distributed/mpi.h"
 #include "core/ndarray/ndarray.h"
+#include "core/text/digest.h"
 
 namespace tn {
 
@@ -39,7 +40,7 @@ class Job {
 
   struct Header {
     Action action;
-    uint64_t digest;
+    Digest::Value digest;
     double weight;
   };
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/autograd/invoke.h"
+#include "core/engine/interruption.h"
 #include "core/memory/devices.h"
 
 namespace tn {
@@ -72,13 +73,33 @@ void Distribute(const Modes& modes, const std::vector<KeyedArray>& values, const
   }
 }
 
+// It copies in pieces, so that a large array needs no second copy on the host.
+void AddContents(Digest& digest, const NDArray& array) {
+  constexpr int64_t kPieceBytes = 4 << 20;
+  const int64_t count = array.shape().elements();
+  const int64_t step = kPieceBytes / SizeOf(array.dtype());
+  std::vector<std::byte> bytes;
+  for (int64_t first = 0; first < count; first += step) {
+    CheckInterruption();
+    const NDArray piece = array.View(first, {std::min(step, count - first)});
+    bytes.resize(piece.spec().bytes());
+    piece.CopyToHost(bytes.data());
+    digest.Add(bytes);
+  }
+}
+
+bool IsOneOf(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
 }  // namespace
 
 KVStore::KVStore(std::string_view type) {
   const std::string name = LowerCase(type);
-  if (name == "dist_sync" || name == "dist_device_sync" || name == "dist_sync_device" || name == "dist") {
+  // The longer names are MXNet's for the same two kinds of store. They differ only in where it adds the arrays up.
+  if (IsOneOf(name, {"dist_sync", "dist", "dist_device_sync", "dist_sync_device"})) {
     job_ = &Job::Join();
-  } else if (name != "local" && name != "device" && name != "nccl" && !name.starts_with("local_")) {
+  } else if (!IsOneOf(name, {"local", "device", "local_update_cpu", "local_allreduce_cpu", "local_allreduce_device"})) {
     Fail(ErrorCode::kNotSupported,
          {"the kvstore '", type, "' is not supported; the types are local, device and dist_sync"});
   }
@@ -148,5 +169,15 @@ void KVStore::Barrier() {
 }
 
 bool KVStore::AllGive(std::string_view text) { return job_ == nullptr || job_->AllGive(text); }
+
+bool KVStore::AllHold(Arrays arrays) {
+  if (size() == 1) return true;
+  std::string outline = "arrays";
+  for (const auto& [key, array] : arrays) outline += Text({"\n'", key, "' of ", array.spec()});
+  if (!AllGive(outline)) return false;
+  Digest digest;
+  for (const KeyedArray& entry : arrays) AddContents(digest, entry.array);
+  return AllGive(digest.Hex());
+}
 
 }  // namespace tn

@@ -29,7 +29,10 @@ class KVStore {
   void Broadcast(int64_t submitter, Arrays arrays);
 
   void Barrier();
+  // Whether all ranks gave this text.
   bool AllGive(std::string_view text);
+  // Whether all ranks gave arrays with these keys, shapes, types and bytes.
+  bool AllHold(Arrays arrays);
 
  private:
   struct Kept {

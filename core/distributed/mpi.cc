@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "core/engine/interruption.h"
 #include "kernels/common/error.h"
 #include "kernels/common/threads.h"
 
@@ -48,6 +49,18 @@ int64_t FirstVariable(std::initializer_list<const char*> names) {
       return std::clamp<int64_t>(ParseInteger(value).value_or(1), 1, INT32_MAX);
   }
   return 1;
+}
+
+// Tasks that cannot find each other would each train alone, and all save as rank 0.
+void RequireLaunchedAlone() {
+  // Those of MPICH, Open MPI, MVAPICH, Slurm, and PyTorch's, MXNet's and Horovod's launchers.
+  for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_NTASKS", "SLURM_NPROCS",
+                           "SLURM_STEP_NUM_TASKS", "WORLD_SIZE", "DMLC_NUM_WORKER", "HOROVOD_SIZE"}) {
+    if (const int64_t tasks = FirstVariable({name}); tasks > 1)
+      Fail(ErrorCode::kInvalidState,
+           {name, " says that ", tasks, " tasks were launched, but MPI sees only one rank; start the job with the ",
+            "mpiexec of the library's own MPI or, to run alone, use the kvstore 'local' or unset ", name});
+  }
 }
 
 void* OpenLibrary() {
@@ -141,10 +154,7 @@ Communicator::Communicator() {
   void* own = nullptr;
   TN_CALL(Comm_dup, Handle(Constant::kWorld), &own);
   Adopt(own);
-  const int64_t launched = FirstVariable({"PMI_SIZE", "OMPI_COMM_WORLD_SIZE"});
-  if (size_ == 1 && launched > 1)
-    Fail(ErrorCode::kInvalidState,
-         {launched, " ranks were launched, but MPI sees only one; use the mpiexec of the library's own MPI"});
+  if (size_ == 1) RequireLaunchedAlone();
 }
 
 void Communicator::Adopt(void* communicator) {
@@ -170,7 +180,7 @@ void Communicator::Check(int status, const char* function) {
 }
 
 // MPI makes progress only while it is asked. Yielding lets ranks share a processor, and a long wait sleeps.
-void Communicator::Await(void* request, bool may_time_out) {
+void Communicator::Await(void* request, bool may_time_out) try {
   using namespace std::chrono;
   const auto start = steady_clock::now();
   while (true) {
@@ -179,16 +189,19 @@ void Communicator::Await(void* request, bool may_time_out) {
     if (is_done != 0) return;
     const auto waited = steady_clock::now() - start;
     if (may_time_out && duration_cast<seconds>(waited).count() >= collective_timeout_seconds) {
-      has_failed_ = true;
       Fail(ErrorCode::kIo, {"the other ranks have not answered in ", collective_timeout_seconds.load(),
                             " s; see the setting dist_timeout"});
     }
+    if (waited > milliseconds(100)) CheckInterruption();
     if (waited < seconds(1)) {
       std::this_thread::yield();
     } else {
       std::this_thread::sleep_for(microseconds(100));
     }
   }
+} catch (...) {
+  has_failed_ = true;  // The request is still open, and a collective one cannot be cancelled.
+  throw;
 }
 
 void Communicator::AllGather(const void* own, void* all, int bytes_each, bool may_time_out) {

@@ -8,6 +8,8 @@
 #include <system_error>
 #include <vector>
 
+#include "core/engine/interruption.h"
+
 namespace tn {
 
 void FailWithErrno(int number, const char* action, const std::string& path) {
@@ -57,6 +59,7 @@ void Input::Need(uint64_t bytes, Piece what) const {
 void Input::Read(void* to, int64_t bytes, Piece what) {
   Need(bytes, what);
   if (bytes == 0) return;
+  CheckInterruption();
   if (!file_) {
     std::memcpy(to, bytes_ + position_, bytes);
   } else if (std::fread(to, 1, bytes, file_.get()) != static_cast<size_t>(bytes)) {
@@ -77,6 +80,7 @@ std::string Input::ReadAt(int64_t offset, int64_t bytes, Piece what) const {
   if (offset < 0 || bytes < 0 || offset > size_ || bytes > size_ - offset)
     Reject({"it is truncated or corrupt: ", what, " needs ", bytes, " bytes at offset ", offset, " of ", size_});
   if (bytes == 0) return {};
+  CheckInterruption();
   if (!file_) return {reinterpret_cast<const char*>(bytes_ + offset), static_cast<size_t>(bytes)};
   std::string text(bytes, '\0');
   for (int64_t done = 0; done < bytes;) {

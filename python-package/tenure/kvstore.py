@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-import os
-import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,9 +19,6 @@ __all__ = ["KVStore", "create"]
 _Key: TypeAlias = int | str
 _Keys: TypeAlias = _Key | Sequence[_Key]
 _Pairs: TypeAlias = Sequence[tuple[_Key, NDArray]]
-
-_SAMPLES_COMPARED = 16
-_is_in_a_job = False
 
 
 class _Store(_native.Handle):
@@ -48,18 +42,6 @@ def _columns(pairs: _Pairs) -> tuple[list[str], tuple[NDArray, ...]]:
     return [str(key) for key, _ in pairs], tuple(array for _, array in pairs)
 
 
-def _contents(sample: Any) -> bytes:
-    """What cannot be compared differs from rank to rank, so that nothing is shared out wrongly."""
-    if isinstance(sample, Mapping):
-        return _contents(list(sample.items()))
-    if isinstance(sample, list | tuple):
-        return b"".join(map(_contents, sample))
-    if sample is None or isinstance(sample, os.PathLike):
-        return str(sample).encode(errors="replace")
-    array = np.asarray(sample)
-    return os.urandom(8) if array.dtype.hasobject else array.tobytes()
-
-
 class KVStore:
     """Arrays by key. A value is an array, or a list of its copies on several devices.
 
@@ -68,7 +50,6 @@ class KVStore:
     """
 
     def __init__(self, name: str = "local") -> None:
-        global _is_in_a_job
         if not isinstance(name, str):
             raise ArgumentTypeError(f"a kvstore's type is a str, not {type(name).__name__}")
         with _unscoped():
@@ -76,7 +57,6 @@ class KVStore:
         self.type = name
         self.rank, self.num_workers = _native.store_rank(self._store)
         self._updater: Callable[[Any, NDArray, NDArray], object] | None = None
-        _is_in_a_job |= self.num_workers > 1
 
     @staticmethod
     def is_capable(capability: str) -> bool:
@@ -163,17 +143,13 @@ class KVStore:
         with _apart():
             _native.store_broadcast(self._store, *_columns(pairs))
 
-    def _all_hold(self, length: int, samples: Callable[[Iterable[int]], Any]) -> bool:
-        """Whether the ranks have the same data, going by its length and a few of its samples."""
-        places = np.linspace(0, length - 1, min(length, _SAMPLES_COMPARED)).astype(int).tolist()
+    def _all_hold(self, pairs: _Pairs | None) -> bool:
+        """Whether every rank has these very arrays. A rank that cannot tell passes None."""
+        if pairs is None:
+            _native.store_compare(self._store, f"the data of rank {self.rank}")
+            return False
         with _apart():
-            digest = f"{length} {zlib.crc32(_contents(samples(places)))}"
-        same = _native.store_compare(self._store, digest)
-        verdict = (
-            "the same data, so each takes a part" if same else "their own data, and use it all"
-        )
-        logging.getLogger("tenure").info("The ranks hold %s", verdict)
-        return same
+            return _native.store_compare_arrays(self._store, *_columns(pairs))
 
 
 def create(name: str = "local") -> KVStore:
@@ -191,8 +167,3 @@ def _agreed(optimizer: optimizers.Optimizer) -> str:
     """What the ranks must have alike for their updates to be. As part of a key, it is compared."""
     _refuse("SGLD's noise with dist_sync", isinstance(optimizer, optimizers.SGLD))
     return f"at learning rate {optimizer.learning_rate}"
-
-
-def _of_the_job() -> KVStore | None:
-    """A store, if this process has made one that has other ranks."""
-    return create("dist_sync") if _is_in_a_job else None

@@ -4,9 +4,9 @@ import json
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -103,29 +103,87 @@ def uneven_trainer(ending):
 
 
 def loader():
-    def seen(data, row=lambda sample: sample, **options):
-        batches = gluon.data.DataLoader(
-            data, 2, batchify_fn=lambda samples: [int(row(each)) for each in samples], **options
-        )
+    def seen(**options):
+        batches = gluon.data.DataLoader(range(7), 2, shuffle=True, batchify_fn=list, **options)
         return sorted(each for batch in batches for each in batch)
 
-    simple, own = gluon.data.SimpleDataset, [10 * RANK + i for i in range(4)]
-    noisy = simple([0.0, 1, 2, 3, 4, 5, 6, 7]).transform(lambda x: float(x) + np.random.rand() / 2)
+    return {"whole": seen(), "part": seen(num_parts=RANKS, part_index=RANK)}
+
+
+def steps_over(batches):
+    """How many batches this rank trains on, and how many it scores."""
+    scores = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3)
+    trained, scored = [], []
+    mx.mod.Module(mx.sym.SoftmaxOutput(scores, name="softmax")).fit(
+        batches(),
+        batches(),
+        batch_end_callback=lambda _: trained.append(1),
+        eval_batch_end_callback=lambda _: scored.append(1),
+        kvstore="dist_sync",
+        num_epoch=1,
+    )
+    return [len(trained), len(scored)]
+
+
+def one_value_apart(values, differs):
+    """A copy, in which one value near the end depends on the rank."""
+    values = values.copy()
+    values.flat[-2] = RANK if differs else 0
+    return values
+
+
+def compared_arrays():
+    class Looked(mx.io.NDArrayIter):
+        """Its arrays are alike on all ranks, but its batches are not."""
+
+        def getdata(self):
+            return [each + RANK for each in super().getdata()]
+
+    def arrays(kind=mx.io.NDArrayIter, data=False, label=False):
+        values = one_value_apart(FEATURES, data), one_value_apart(LABELS, label)
+        return steps_over(lambda: kind(*values, 48, shuffle=True))
+
     return {
-        "shared": seen(noisy.take(7), shuffle=True),
-        "in order": seen(simple(range(3))),
-        "own": [
-            seen(simple(own), shuffle=True),
-            seen(simple([{"row": i} for i in own]), lambda sample: sample["row"], shuffle=True),
-            seen(simple([Path(str(i)) for i in own]), str, shuffle=True),
-            seen(
-                simple([SimpleNamespace(row=i) for i in own]),
-                lambda sample: sample.row,
-                shuffle=True,
-            ),
-            seen(simple(range(4)).transform(own.__getitem__), shuffle=True),
-        ],
+        "same": arrays(),
+        "data": arrays(data=True),
+        "label": arrays(label=True),
+        "subclass": arrays(Looked),
+        "kinds": arrays(Looked if RANK else mx.io.NDArrayIter),
     }
+
+
+def compared_files(folder):
+    """Each rank has a folder of its own, with files of the same names."""
+    Path(folder, str(RANK)).mkdir()
+    os.chdir(Path(folder, str(RANK)))
+
+    def table(differs, **options):
+        np.savetxt("rows.csv", one_value_apart(np.ones((2000, 2)), differs), "%d", ",")
+        options |= {"data_csv": "rows.csv", "data_shape": (2,), "batch_size": 200}
+        return steps_over(lambda: mx.io.CSVIter(**options))
+
+    def pictures(differs):
+        Path("pictures/class").mkdir(parents=True, exist_ok=True)
+        for index, pixels in enumerate(one_value_apart(np.ones((10, 2, 2, 3), "uint8"), differs)):
+            record = mx.recordio.pack_img((0, 0, 0, 0), pixels, 3, ".png")
+            Path(f"pictures/class/{index}.png").write_bytes(mx.recordio.unpack(record)[1])
+        options = {"path_root": "pictures", "data_shape": (3, 2, 2), "batch_size": 1}
+        return steps_over(lambda: mx.io.ImageFolderIter(rand_mirror=True, seed=RANK, **options))
+
+    return {
+        "same": [table(False), pictures(False)],
+        "apart": [table(True), pictures(True)],
+        "in parts already": table(False, num_parts=5, part_index=0),
+    }
+
+
+def interrupted():
+    """Rank 0 gets Ctrl-C while it waits for rank 1, which never comes."""
+    if RANK == 0:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        STORE.barrier()
+    time.sleep(1000)
 
 
 def reinitialized():

@@ -84,11 +84,50 @@ def test_file_iterators_are_shared_out(tmp_path):
         assert [each["steps"] for each in found] == [10, 10]
 
 
-def test_a_shuffled_loader_is_shared_out_only_if_the_ranks_hold_the_same_data():
+def test_a_loader_is_shared_out_only_when_asked():
     assert results(2, *PYTHON, "loader") == [
-        {"shared": [0, 2, 4, 6], "in order": [0, 1, 2], "own": [[0, 1, 2, 3]] * 5},
-        {"shared": [0, 1, 3, 5], "in order": [0, 1, 2], "own": [[10, 11, 12, 13]] * 5},
+        {"whole": [*range(7)], "part": [0, 2, 4, 6]},
+        {"whole": [*range(7)], "part": [1, 3, 5]},
     ]
+
+
+HALF, WHOLE = [5, 10], [10, 10]  # Of ten batches, those that are trained on and those scored.
+
+
+def test_fit_shares_arrays_out_only_if_every_value_is_the_same():
+    others = dict.fromkeys(["data", "label", "subclass", "kinds"], WHOLE)
+    assert results(2, *PYTHON, "compared_arrays") == [{"same": HALF} | others] * 2
+
+
+def test_fit_shares_files_out_only_if_every_value_is_the_same(tmp_path):
+    expected = {"same": [HALF] * 2, "apart": [WHOLE] * 2, "in parts already": [2, 2]}
+    assert results(2, *PYTHON, "compared_files", tmp_path) == [expected] * 2
+
+
+def test_scala_keeps_data_whole_that_differs_in_one_value(tmp_path):
+    found = results(2, *SCALA, "one_value_apart", tmp_path)
+    assert_alike(found)
+    assert [each["steps"] for each in found] == [20, 20]  # Ten of arrays, and ten of a file.
+
+
+@pytest.mark.parametrize(
+    ("program", "variable"),
+    [("C", name) for name in ("SLURM_NTASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "WORLD_SIZE")]
+    + [("Trainer", "DMLC_NUM_WORKER"), ("Scala Trainer", "SLURM_NTASKS")],
+)
+def test_tasks_that_cannot_see_each_other_do_not_train_alone(program, variable, tmp_path):
+    environment = os.environ | LOOPBACK | {"RESULTS": str(tmp_path), variable: "4"}
+    process = subprocess.run(
+        PROGRAMS[program], env=environment, capture_output=True, text=True, timeout=240
+    )
+    assert process.returncode != 0
+    assert f"{variable} says that 4 tasks were launched" in process.stderr
+
+
+def test_ctrl_c_ends_a_wait_for_other_ranks():
+    process, _ = launch(2, *PYTHON, "interrupted")
+    assert process.returncode != 0
+    assert "KeyboardInterrupt" in process.stderr
 
 
 def test_new_and_frozen_weights_are_shared_and_learning_rates_are_compared():

@@ -82,6 +82,11 @@ typedef struct TnCallContext {
   int64_t error_capacity;
   TnTraceHandle trace; /* If not 0, operators are traced rather than run; see TnTraceCreate. */
   const char* site;    /* Where in your source the call is, such as TN_SITE, for tracking. May be null. */
+  /* Opening or comparing a reader's files, and waiting for other ranks, call this about 20 times a second, on the
+   * calling thread. If it does not return 0, the call fails with TN_ERROR_CALLBACK; a job whose wait was ended so must
+   * be started again. It must not call the library. May be null. @since ABI 2 */
+  int32_t (*is_interrupted)(void* interruption_data);
+  void* interruption_data;
 } TnCallContext;
 
 /** This line, as "file:line". */
@@ -357,7 +362,8 @@ TN_API TnStatus TnOptimizerFree(TnOptimizerHandle optimizer);
  * on. All ranks must make the same calls in the same order, with the same keys, shapes and types: otherwise the call
  * fails on all of them, names the difference, and changes nothing. */
 
-/** `type` is "local", "device", which is the same, or "dist_sync". The last loads and starts MPI. */
+/** `type` is "local", "device", which is the same, or "dist_sync". The last loads and starts MPI. It fails if the
+ *  environment says that several tasks were launched, and MPI sees only one. */
 TN_API TnStatus TnKVStoreCreate(const TnCallContext* call, const char* type, TnKVStoreHandle* out);
 
 TN_API TnStatus TnKVStoreGetRank(const TnCallContext* call, TnKVStoreHandle store, int64_t* rank, int64_t* rank_count);
@@ -392,6 +398,11 @@ TN_API TnStatus TnKVStoreBarrier(const TnCallContext* call, TnKVStoreHandle stor
 
 /** `*same` becomes 1 if all ranks gave this text, and otherwise 0. */
 TN_API TnStatus TnKVStoreCompare(const TnCallContext* call, TnKVStoreHandle store, const char* text, int32_t* same);
+
+/** `*same` becomes 1 if all ranks gave arrays with the same keys, shapes, types and bytes, and otherwise 0. It goes by
+ * a 128-bit digest of every byte. A rank that has nothing to compare may call TnKVStoreCompare instead. @since ABI 2 */
+TN_API TnStatus TnKVStoreCompareArrays(const TnCallContext* call, TnKVStoreHandle store, const char* const* keys,
+                                       const TnNDArrayHandle* arrays, int64_t count, int32_t* same);
 
 /** MPI runs on until the process exits. Freeing 0 does nothing. */
 TN_API TnStatus TnKVStoreFree(TnKVStoreHandle store);
@@ -450,6 +461,12 @@ TN_API TnStatus TnReaderGetInfo(const TnCallContext* call, TnReaderHandle reader
  *  `*padding` becomes the number of samples at its end that only fill it up, from the start of the pass. */
 TN_API TnStatus TnReaderRead(const TnCallContext* call, TnReaderHandle reader, int64_t pass, int64_t batch,
                              TnNDArrayHandle* data, TnNDArrayHandle* label, int64_t* padding);
+
+/** If all ranks' readers hold the same samples, `*out` becomes a reader of this rank's range of them. Otherwise it
+ *  becomes 0, as it does with one rank, or if the reader has `num_parts` already. All ranks must call it. It reads the
+ *  samples up to the first that differ, and compares their contents. @since ABI 2 */
+TN_API TnStatus TnReaderShard(const TnCallContext* call, TnReaderHandle reader, TnKVStoreHandle store,
+                              TnReaderHandle* out);
 
 /** Closes its files. Freeing 0 does nothing. */
 TN_API TnStatus TnReaderFree(TnReaderHandle reader);

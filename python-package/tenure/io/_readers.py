@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tenure import _dtypes, _native
 from tenure.base import ArgumentError
-from tenure.io.io import DataBatch, DataDesc, DataIter
+from tenure.io.io import DataBatch, DataDesc, DataIter, _with_names_of
 from tenure.ndarray import NDArray
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class MXDataIter(DataIter):
             k: os.fsdecode(v) if isinstance(v, os.PathLike | bytes) else v
             for k, v in options.items()
         }
-        self._options, self._reader = given, _native.reader_create(self._kind, given)
+        self._reader = _native.reader_create(self._kind, given)
         data_shape, label_shape, code, self._count = _native.reader_info(self._reader)
         super().__init__(data_shape[0])
         self.provide_data = [DataDesc(data_name, data_shape, _dtypes.PUBLIC_TYPES[code])]
@@ -43,15 +43,13 @@ class MXDataIter(DataIter):
         self._arrays: list[NDArray] = []
         self._pad = 0
 
-    def _shard(self, store: KVStore) -> DataIter:
-        if (
-            not store._all_hold(self._count, lambda _: _native.reader_read(self._reader, 0, 0)[0])
-            or int(str(self._options.get("num_parts", 1))) > 1
-        ):
-            return self
-        part, own = copy.copy(self), {"num_parts": store.num_workers, "part_index": store.rank}
-        part._reader = _native.reader_create(self._kind, self._options | own)
-        part._count, part._next, part._arrays = _native.reader_info(part._reader)[3], 0, []
+    def _shard(self, store: KVStore) -> DataIter | None:
+        reader = _native.reader_shard(self._reader, store._store)
+        if reader is None:
+            return None
+        part = copy.copy(self)
+        part._reader, part._count = reader, _native.reader_info(reader)[3]
+        part._next, part._arrays = 0, []
         return part
 
     def reset(self) -> None:
@@ -67,7 +65,7 @@ class MXDataIter(DataIter):
     def next(self) -> DataBatch:
         if not self.iter_next():
             raise StopIteration
-        return DataBatch(self._arrays[:1], self._arrays[1:], self._pad)
+        return _with_names_of(self, DataBatch(self._arrays[:1], self._arrays[1:], self._pad))
 
     def _current(self) -> list[NDArray]:
         if not self._arrays:

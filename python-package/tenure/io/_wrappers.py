@@ -71,7 +71,8 @@ class PrefetchingIter(_Wrapper):
         self.iters = iters if isinstance(iters, list) else [iters]
         self.provide_data = self._described("provide_data", rename_data)
         self.provide_label = self._described("provide_label", rename_label)
-        super().__init__(self.provide_data[0].shape[0])
+        first = self.provide_data[0]
+        super().__init__(first.shape[max(DataDesc.get_batch_axis(first.layout), 0)])
 
     def _described(self, key: str, names: Sequence[Mapping[str, str]] | None) -> list[DataDesc]:
         return [
@@ -79,6 +80,7 @@ class PrefetchingIter(_Wrapper):
                 names[number][each[0]] if names else each[0],
                 each[1],
                 getattr(each, "dtype", "float32"),
+                getattr(each, "layout", "NCHW"),
             )
             for number, source in enumerate(self.iters)
             for each in getattr(source, key)

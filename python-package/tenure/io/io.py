@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import copy
+import logging
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from tenure import ndarray as nd
 from tenure._dtypes import DTypeLike
 from tenure._scope import _apart
-from tenure.base import ArgumentError, ArgumentTypeError
+from tenure.base import ArgumentError, ArgumentTypeError, NotSupportedError
 from tenure.ndarray import NDArray
 
 if TYPE_CHECKING:
     from tenure.kvstore import KVStore
 
 __all__ = ["DataBatch", "DataDesc", "DataIter", "NDArrayIter"]
+
+_Batch = TypeVar("_Batch")
 
 
 class _NameAndShape(NamedTuple):
@@ -101,14 +104,11 @@ class DataIter:
     def reset(self) -> None:
         """Starts the next pass."""
 
-    def _shard(self, store: KVStore) -> DataIter:
-        """What this rank trains on: its part, if all ranks hold the same data. All must ask."""
-        return self
-
     def next(self) -> DataBatch:
         if not self.iter_next():
             raise StopIteration
-        return DataBatch(self.getdata(), self.getlabel(), self.getpad(), self.getindex())
+        batch = DataBatch(self.getdata(), self.getlabel(), self.getpad(), self.getindex())
+        return _with_names_of(self, batch)
 
     def iter_next(self) -> bool:
         """Moves to the next batch, and returns whether there is one."""
@@ -127,19 +127,50 @@ class DataIter:
         return None
 
 
+def _with_names_of(source: Any, batch: _Batch) -> _Batch:
+    """Gives a batch that does not name its arrays the names that its iterator has for them."""
+    if isinstance(batch, DataBatch):
+        for key in ("provide_data", "provide_label"):
+            if getattr(batch, key, None) is None:
+                setattr(batch, key, getattr(source, key, None))
+    return batch
+
+
+def _shard_of(batches: Any, store: KVStore) -> Any:
+    """What this rank trains on: its part, if all ranks hold the same data. All must ask."""
+    if _has_known_samples(type(batches)):
+        part = batches._shard(store)
+    else:
+        part = None
+        store._all_hold(None)
+    verdict = "its data whole" if part is None else "a part of the data, which all ranks hold"
+    logging.getLogger("tenure").info("Each rank trains on %s", verdict)
+    return batches if part is None else part
+
+
+def _has_known_samples(kind: type[Any]) -> bool:
+    """Whether the class can compare its samples. A subclass's own batches may come from anywhere."""
+    base = next((each for each in kind.__mro__ if "_shard" in vars(each)), None)
+    steps = ("__iter__", "__next__", "next", "iter_next", "getdata", "getlabel", "reset")
+    return base is not None and all(getattr(kind, step) is getattr(base, step) for step in steps)
+
+
 def _named_arrays(source: Any, default_name: str) -> list[tuple[str, NDArray]]:
     if source is None:
         return []
     if not isinstance(source, list | tuple | Mapping):
         source = [source]
-    if not isinstance(source, Mapping):
-        numbered = {f"_{index}_{default_name}": array for index, array in enumerate(source)}
-        source = {default_name: source[0]} if len(source) == 1 else numbered
+    if isinstance(source, Mapping):
+        pairs = sorted(source.items())
+    elif len(source) == 1:
+        pairs = [(default_name, source[0])]
+    else:
+        pairs = [(f"_{index}_{default_name}", array) for index, array in enumerate(source)]
     # Under handles of the iterator's own, so that no scope can take them away.
     with _apart():
         return [
             (name, array.detach() if isinstance(array, NDArray) else nd.array(array))
-            for name, array in sorted(source.items())
+            for name, array in pairs
         ]
 
 
@@ -147,7 +178,8 @@ class NDArrayIter(DataIter):
     """Batches of arrays that are in memory. As in MXNet, NumPy arrays become float32.
 
     Args:
-        data: An array, a list of them or a dict of them, with the samples on the first axis.
+        data: An array, a list of them or a dict of them, with the samples on the first axis. As in
+            MXNet, a batch has a dict's arrays in the order of their names.
         label: The same, or None.
         shuffle: Take a new order for each pass, from NumPy's generator.
         last_batch_handle: What becomes of a short last batch. "pad" fills it from the start,
@@ -167,9 +199,11 @@ class NDArrayIter(DataIter):
     ) -> None:
         super().__init__(batch_size)
         self.data, self.label = _named_arrays(data, data_name), _named_arrays(label, label_name)
-        lengths = {name: len(array) for name, array in self.data + self.label}
-        if not self.data or len(set(lengths.values())) != 1:
-            raise ArgumentError(f"expected data, and arrays of one length, not {lengths}")
+        lengths = [(name, len(array)) for name, array in self.data + self.label]
+        if DataDesc.get_batch_axis(layout) > 0:
+            raise NotSupportedError(f"NDArrayIter takes samples from the first axis, not as in {layout!r}")
+        if not self.data or len({length for _, length in lengths}) != 1:
+            raise ArgumentError(f"expected data, and arrays of one length, not {dict(lengths)}")
         if last_batch_handle not in ("pad", "discard", "roll_over"):
             raise ArgumentError(f"unknown last_batch_handle {last_batch_handle!r}")
         if batch_size < 1:
@@ -193,14 +227,19 @@ class NDArrayIter(DataIter):
     def provide_label(self) -> list[DataDesc]:
         return self._describe(self.label)
 
-    def _shard(self, store: KVStore) -> DataIter:
-        arrays = [array for _, array in self.data + self.label]
-        if not store._all_hold(
-            self.num_data, lambda rows: [a[i : i + 1] for a in arrays for i in rows]
-        ):
-            return self
+    def _shard(self, store: KVStore) -> DataIter | None:
+        # A program may have chosen some of the rows by setting `idx`.
+        rows = np.sort(self.idx) if self.shuffle else np.asarray(self.idx)
+        with _apart():
+            if not store._all_hold([*self.data, *self.label, ("rows", nd.array(rows, dtype="int64"))]):
+                return None
+        if self.last_batch_handle == "discard" and len(rows) // store.num_workers < self.batch_size:
+            raise ArgumentError(
+                f"{len(rows)} samples cannot give {store.num_workers} ranks "
+                f"a batch of {self.batch_size}"
+            )
         part = copy.copy(self)
-        part.idx = np.arange(store.rank, self.num_data, store.num_workers)
+        part.idx = rows[store.rank :: store.num_workers].copy()
         part.hard_reset()
         return part
 

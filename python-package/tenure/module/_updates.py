@@ -10,8 +10,9 @@ from tenure import _native
 from tenure import kvstore as stores
 from tenure import optimizer as optimizers
 from tenure._scope import _apart
-from tenure.base import StateError, _Path
+from tenure.base import ArgumentError, StateError, _Path
 from tenure.executor import Executor
+from tenure.module._repeats import DEFAULT_OPTIONS
 from tenure.ndarray import NDArray
 from tenure.optimizer import _state
 from tenure.symbol import Symbol
@@ -58,6 +59,8 @@ class Updates:
             optimizer = optimizers.create(
                 optimizer, sym=symbol, param_idx2name=self._names, **options
             )
+        elif options and options is not DEFAULT_OPTIONS:
+            raise ArgumentError("the optimizer exists already, so it takes no optimizer_params")
         elif optimizer.rescale_grad != rescale:
             message = f"rescale_grad is {optimizer.rescale_grad}, not 1 / batch size, {rescale}"
             warnings.warn(message, stacklevel=3)

@@ -14,8 +14,10 @@ from tenure import metric, model
 from tenure import ndarray as nd
 from tenure.base import ArgumentError, StateError, _Path, _refuse
 from tenure.initializer import Initializer, Uniform
-from tenure.io import DataBatch, DataIter
+from tenure.io import DataBatch
+from tenure.io.io import _shard_of, _with_names_of
 from tenure.model import BatchEndParam, _Params
+from tenure.module._repeats import DEFAULT_OPTIONS, require_values
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 
@@ -26,7 +28,6 @@ __all__ = ["BaseModule"]
 
 _Named = Mapping[str, NDArray] | None
 _DEFAULT_INITIALIZER = Uniform(0.01)
-_DEFAULT_OPTIONS = (("learning_rate", 0.01),)
 
 
 def _call(callbacks: Any, *arguments: object) -> None:
@@ -88,7 +89,7 @@ class BaseModule:
         if reset:
             data.reset()
         for batch in itertools.islice(data, num_batch):
-            self.prepare(batch, sparse_row_id_fn)
+            self.prepare(_with_names_of(data, batch), sparse_row_id_fn)
             self._infer(batch)
             yield batch
 
@@ -161,7 +162,7 @@ class BaseModule:
         batch_end_callback: Any = None,
         kvstore: KVStore | str | None = "local",
         optimizer: Any = "sgd",
-        optimizer_params: Any = _DEFAULT_OPTIONS,
+        optimizer_params: Any = DEFAULT_OPTIONS,
         eval_end_callback: Any = None,
         eval_batch_end_callback: Any = None,
         initializer: Initializer | None = _DEFAULT_INITIALIZER,
@@ -188,19 +189,22 @@ class BaseModule:
             self.bind(train_data.provide_data, train_data.provide_label, force_rebind=force_rebind)
         if force_init or not self.params_initialized:
             self.init_params(initializer, arg_params, aux_params, allow_missing, force_init)
+        elif arg_params or aux_params:
+            require_values(self.get_params(), arg_params, aux_params)
         if not self.optimizer_initialized:
             self.init_optimizer(kvstore, optimizer, optimizer_params)
+        elif choice := getattr(self, "_optimizer_choice", None):
+            choice.require_same(kvstore, optimizer, optimizer_params)
         measure, store = metric.create(eval_metric), getattr(self, "_store", None)
         if store:
             self._share_params(store)  # They may be newer than the optimizer.
-        if store and isinstance(train_data, DataIter):
-            train_data = train_data._shard(store)
+            train_data = _shard_of(train_data, store)
 
         for epoch in range(begin_epoch, num_epoch):
             start = time.perf_counter()
             measure.reset()
             for number, batch in enumerate(train_data):
-                self.prepare(batch, sparse_row_id_fn)
+                self.prepare(_with_names_of(train_data, batch), sparse_row_id_fn)
                 self.forward_backward(batch)
                 self.update()
                 self.update_metric(measure, batch.label)

@@ -20,8 +20,10 @@ from tenure.io import DataBatch, DataDesc
 from tenure.metric import EvalMetric
 from tenure.model import _Params, _Prefix
 from tenure.module._filling import fill
+from tenure.module._pairing import in_order_of_outputs, names_in, paired
+from tenure.module._repeats import DEFAULT_OPTIONS, OptimizerChoice, require_values
 from tenure.module._updates import Updates
-from tenure.module.base_module import _DEFAULT_INITIALIZER, _DEFAULT_OPTIONS, BaseModule, _Named
+from tenure.module.base_module import _DEFAULT_INITIALIZER, BaseModule, _Named
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 
@@ -33,6 +35,14 @@ __all__ = ["Module"]
 
 def _described(shapes: Sequence[Any] | None) -> list[DataDesc]:
     return [each if isinstance(each, DataDesc) else DataDesc(*each) for each in shapes or ()]
+
+
+def _shaped(descriptions: Sequence[DataDesc], arrays: Mapping[str, NDArray]) -> list[DataDesc]:
+    return [
+        DataDesc(each.name, arrays[each.name].shape, each.dtype, each.layout)
+        for each in descriptions
+        if each.name in arrays
+    ]
 
 
 class Module(BaseModule):
@@ -85,6 +95,12 @@ class Module(BaseModule):
         self._label_shapes: list[DataDesc] | None = None
         self._unbound_params: tuple[_Params, _Params] | None = None
         self._states_file: str | None = None
+        self._optimizer_choice: OptimizerChoice | None = None
+        self._binding: tuple[object, ...] = ()
+        self._labels_for_metrics: list[str] = []
+        # Of the latest batch: its own names for its labels, and the labels that it gave.
+        self._given_labels: list[str] = []
+        self._fed_labels: list[str] = []
 
     @staticmethod
     def load(
@@ -157,7 +173,10 @@ class Module(BaseModule):
 
         With `shared_module`, the parameters, gradients and optimizer are that module's.
         """
+        binding = bool(for_training), bool(inputs_need_grad), grad_req
         if self.binded and not force_rebind:
+            if binding != self._binding or shared_module is not None:
+                raise StateError("the module is bound already, in another way; see force_rebind")
             self.logger.warning("the module is bound already; see force_rebind")
             return
         if inputs_need_grad and not for_training:
@@ -186,6 +205,10 @@ class Module(BaseModule):
         self._executor, self._unbound_params, self.binded = executor, None, True
         self._data_shapes, self._label_shapes = data, labels or None
         self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
+        self._binding, self._given_labels = binding, []
+        self._labels_for_metrics = in_order_of_outputs(
+            self._symbol, names_in(labels) or self._label_names, self._label_names
+        )
         if shared_module is not None:
             self.params_initialized = True
             if shared_module.optimizer_initialized:
@@ -218,7 +241,8 @@ class Module(BaseModule):
                         f"{arrays[name].shape}, not {old.shape}"
                     )
         self._executor, self._data_shapes = executor, data
-        self._label_shapes = labels or self._label_shapes
+        if not set(names_in(labels)) < set(names_in(self._label_shapes)):
+            self._label_shapes = labels or self._label_shapes
 
     # Parameters
 
@@ -252,6 +276,8 @@ class Module(BaseModule):
         """
         self._require(params=False)
         if self.params_initialized and not force_init:
+            if initializer is not None:  # Otherwise set_params was told to keep the old values.
+                require_values(self._parameters(), arg_params, aux_params)
             warnings.warn("the parameters are initialized already; see force_init", stacklevel=2)
             return
         given = {**(arg_params or {}), **(aux_params or {})}
@@ -280,7 +306,7 @@ class Module(BaseModule):
         self,
         kvstore: KVStore | str | None = "local",
         optimizer: optimizers.Optimizer | str = "sgd",
-        optimizer_params: Any = _DEFAULT_OPTIONS,
+        optimizer_params: Any = DEFAULT_OPTIONS,
         force_init: bool = False,
     ) -> None:
         """An optimizer that is given by name divides gradients by the batch size of all ranks.
@@ -289,6 +315,8 @@ class Module(BaseModule):
         """
         self._require()
         if self.optimizer_initialized and not force_init:
+            if self._optimizer_choice is not None:
+                self._optimizer_choice.require_same(kvstore, optimizer, optimizer_params)
             self.logger.warning("the optimizer is initialized already; see force_init")
             return
         first, store = self._data_shapes[0], stores._for_training(kvstore)
@@ -299,6 +327,7 @@ class Module(BaseModule):
             self._symbol, self._param_names, batch_size, store, optimizer, optimizer_params
         )
         self.optimizer_initialized = True
+        self._optimizer_choice = OptimizerChoice(store, self._optimizer, optimizer, optimizer_params)
         if self._states_file is not None:
             self.load_optimizer_states(self._states_file)
             self._states_file = None
@@ -319,6 +348,7 @@ class Module(BaseModule):
     def borrow_optimizer(self, shared_module: Module) -> None:
         shared_module._require(optimizer=True)
         self._updates, self.optimizer_initialized = shared_module._updates, True
+        self._optimizer_choice = shared_module._optimizer_choice
 
     def save_optimizer_states(self, fname: _Path) -> None:
         self._require(optimizer=True)
@@ -336,18 +366,17 @@ class Module(BaseModule):
         data, labels = data_batch.data or (), getattr(data_batch, "label", None) or ()
         if len(data) != len(self._data_shapes):
             raise ArgumentError(f"expected {len(self._data_shapes)} data arrays, not {len(data)}")
-        pairs = [
-            list(zip(described, arrays, strict=False))
-            for described, arrays in [(self._data_shapes, data), (self._label_shapes or (), labels)]
-        ]
-        targets = self._executor.arg_dict
-        fed = [(each.name, array) for part in pairs for each, array in part if each.name in targets]
+        targets, bound_labels = self._executor.arg_dict, self._label_shapes or []
+        given_labels = names_in(getattr(data_batch, "provide_label", None))
+        given_data = names_in(getattr(data_batch, "provide_data", None))
+        arrays = paired(data, given_data, names_in(self._data_shapes), targets)
+        by_label = paired(labels, given_labels, names_in(bound_labels), targets)
+        fed = [(name, array) for name, array in (arrays | by_label).items() if name in targets]
         if any(array.shape != targets[name].shape for name, array in fed):
-            self.reshape(
-                *([DataDesc(d.name, a.shape, d.dtype, d.layout) for d, a in part] for part in pairs)
-            )
+            self.reshape(_shaped(self._data_shapes, arrays), _shaped(bound_labels, by_label))
         for name, array in fed:
             _write(self._executor.arg_dict[name], name, array)
+        self._given_labels, self._fed_labels = given_labels, list(by_label)
 
     def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None:
         """Runs a batch, of any shape that suits the parameters; by default as bound."""
@@ -364,8 +393,9 @@ class Module(BaseModule):
         self._require()
         if not self.for_training:
             raise StateError("bind with for_training=True before backward")
-        fed = {each.name for each in [*self._data_shapes, *(self._label_shapes or ())]}
-        if unfed := [name for name in self._head_labels if name not in fed]:
+        fed = {*self._data_names, *self._fed_labels}
+        needed = dict.fromkeys([*self._head_labels, *self._label_names])
+        if unfed := [name for name in needed if name in self._executor.arg_dict and name not in fed]:
             raise StateError(f"the loss needs {unfed}, but the batches provide only {sorted(fed)}")
         self._executor.backward(out_grads)
 
@@ -395,27 +425,34 @@ class Module(BaseModule):
     def update_metric(
         self, eval_metric: EvalMetric, labels: Sequence[Any] | None, pre_sliced: bool = False
     ) -> None:
-        axes = [DataDesc.get_batch_axis(each.layout) for each in self._label_shapes or ()]
-        given = labels or ()
+        """`labels` are in the order of the latest batch's. Each is measured with its own output."""
+        names = names_in(self._label_shapes) or self._label_names
+        by_name = paired(
+            list(zip(*labels or (), strict=True)) if pre_sliced else labels or (),
+            self._given_labels,
+            names,
+            self._executor.arg_dict,
+        )
+        axes = {d.name: DataDesc.get_batch_axis(d.layout) for d in self._label_shapes or ()}
         if pre_sliced:
-            parts = zip(zip(*given, strict=True), [*axes, *[0] * len(given)], strict=False)
-            given = [
-                nd.concat(*(a.copyto(self._context) for a in p), dim=max(k, 0)) for p, k in parts
-            ]
+            by_name = {
+                name: nd.concat(*(a.copyto(self._context) for a in p), dim=max(axes.get(name, 0), 0))
+                for name, p in by_name.items()
+            }
         # Each device would have flattened its own rows, which then are not in the labels' order.
         is_flattened = any(
-            k > 0 and self.get_outputs()[0].ndim <= a.ndim
-            for k, a in zip(axes, given, strict=False)
+            axes.get(name, 0) > 0 and self.get_outputs()[0].ndim <= array.ndim
+            for name, array in by_name.items()
         )
         _refuse(
             "a metric of time-major outputs that are flattened on several devices",
             is_flattened and len(self._devices[0]) > 1,
         )
-        names = [each.name for each in self._label_shapes or ()] or self._label_names
         outputs: Mapping[str, NDArray] = dict(
             zip(self._output_names, self.get_outputs(), strict=True)
         )
-        eval_metric.update_dict(dict(zip(names, given, strict=False)), outputs)
+        ordered = {name: by_name[name] for name in self._labels_for_metrics if name in by_name}
+        eval_metric.update_dict(ordered | by_name, outputs)
 
 
 def _per_device(arrays: Sequence[Any], merged: bool) -> list[Any]:

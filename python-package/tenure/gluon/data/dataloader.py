@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from tenure import autograd
 from tenure import ndarray as nd
 from tenure.base import ArgumentError
 from tenure.gluon.data.dataset import Dataset
-from tenure.gluon.data.sampler import BatchSampler, Sampler, SequentialSampler, _RankSampler
+from tenure.gluon.data.sampler import BatchSampler, Sampler, _PartSampler
 from tenure.ndarray import NDArray
 from tenure.util import _in_style, is_np_array, np_array
 
@@ -45,6 +46,8 @@ class DataLoader:
         prefetch: The most batches that are loaded ahead; by default two for each worker.
         thread_pool: Workers are always threads.
         timeout: The seconds to wait for a worker's batch.
+        num_parts, part_index: Load only the samples `part_index`, `part_index + num_parts` and so
+            on, as for one rank of a job. Without them, every rank sees all of its data.
     """
 
     def __init__(
@@ -62,12 +65,16 @@ class DataLoader:
         prefetch: int | None = None,
         thread_pool: bool = False,
         timeout: float = 120,
+        num_parts: int = 1,
+        part_index: int = 0,
     ) -> None:
+        if (num_parts, part_index) != (1, 0) and (sampler is not None or batch_sampler is not None):
+            raise ArgumentError("num_parts cannot be combined with a sampler")
         if batch_sampler is None:
             if batch_size is None:
                 raise ArgumentError("give either batch_size or batch_sampler")
             if sampler is None:
-                sampler = _RankSampler(dataset) if shuffle else SequentialSampler(len(dataset))
+                sampler = _PartSampler(len(dataset), num_parts, part_index, shuffle)
             elif shuffle:
                 raise ArgumentError("shuffle cannot be combined with a sampler")
             batch_sampler = BatchSampler(sampler, batch_size, last_batch or "keep")
@@ -88,7 +95,7 @@ class DataLoader:
         # Not map(), which would take a StopIteration from a sample for the end of the data.
         return (self._load(indices) for indices in self._batch_sampler)
 
-    def _load(self, indices: Sequence[int]) -> Any:
+    def _load(self, indices: Sequence[int], before_each: Callable[[], None] | None = None) -> Any:
         with autograd.pause():
             if (
                 self._batchify_fn is None
@@ -96,24 +103,27 @@ class DataLoader:
                 and (fields := self._dataset._gather(indices))
             ):
                 return _in_style(fields if len(fields) > 1 else fields[0])
-            return (self._batchify_fn or default_batchify_fn)([self._dataset[i] for i in indices])
+            samples = []
+            for index in indices:
+                if before_each is not None:
+                    before_each()
+                samples.append(self._dataset[index])
+            return (self._batchify_fn or default_batchify_fn)(samples)
 
     def _load_ahead(self) -> Iterator[Any]:
-        from concurrent.futures import ThreadPoolExecutor  # Slow to import, and seldom needed.
+        from tenure.gluon.data._workers import Workers  # Slow to import, and seldom needed.
 
         pending: deque[Future[Any]] = deque()
-        workers = ThreadPoolExecutor(self._num_workers, "tenure-loader")
-        stuck = False
+        workers = Workers(self._num_workers)
         try:
             for indices in self._batch_sampler:
-                pending.append(workers.submit(np_array(is_np_array())(self._load), indices))
+                load = np_array(is_np_array())(self._load)
+                # A copy, since a sampler may fill one list again and again.
+                pending.append(workers.submit(partial(load, list(indices), workers.require_running)))
                 if len(pending) > self._prefetch:
                     yield pending.popleft().result(self._timeout)
             while pending:
                 yield pending.popleft().result(self._timeout)
-        except Exception:
-            stuck = True  # Perhaps by a timeout, so the worker may never finish.
-            raise
         finally:
-            workers.shutdown(wait=not stuck, cancel_futures=True)
+            workers.stop()
             pending.clear()

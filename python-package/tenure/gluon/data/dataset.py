@@ -168,13 +168,3 @@ class _Transformed(Dataset):
             return None
         fields = self._source._gather(indices)
         return [self._fn.fn(fields[0]), *fields[1:]] if fields and fields[0].ndim == 4 else None
-
-
-def _untransformed(dataset: Any) -> Any:
-    """Without its lazy transforms, which may be random, except for one of bare indices."""
-    if isinstance(dataset, _Subset):
-        return _Subset(_untransformed(dataset._source), dataset._indices)
-    if not isinstance(dataset, _Transformed) or len(dataset) == 0:
-        return dataset
-    source = _untransformed(dataset._source)
-    return dataset if isinstance(source[0], int | np.integer) else source

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from tenure import kvstore
 from tenure.base import ArgumentError
-from tenure.gluon.data.dataset import _untransformed
 
 __all__ = ["BatchSampler", "FilterSampler", "RandomSampler", "Sampler", "SequentialSampler"]
 
@@ -51,33 +48,20 @@ class RandomSampler(Sampler):
         return self._length
 
 
-class _RankSampler(RandomSampler):
-    """Shuffles a data set; or, in an MPI job whose ranks all hold it, this rank's part of it."""
+class _PartSampler(Sampler):
+    """Every `parts`-th index below `length`, from `part` on; with `shuffle`, in a new order."""
 
-    def __init__(self, dataset: Any) -> None:
-        super().__init__(len(dataset))
-        self._undecided, self._first, self._step = dataset, 0, 1
-        self._was_measured = False
-
-    def _decide(self) -> None:
-        if self._undecided is None or (store := kvstore._of_the_job()) is None:
-            return
-        source, self._undecided = _untransformed(self._undecided), None
-        if store._all_hold(self._length, lambda rows: [source[row] for row in rows]):
-            self._first, self._step = store.rank, store.num_workers
-            if self._was_measured:
-                message = "this loader now yields one rank's part, so it has become shorter"
-                warnings.warn(f"{message}; make the Trainer before using it", stacklevel=2)
+    def __init__(self, length: int, parts: int, part: int, shuffle: bool) -> None:
+        if not 0 <= part < parts:
+            raise ArgumentError(f"there is no part {part} of {parts}")
+        self._indices = range(part, length, parts)
+        self._order = (RandomSampler if shuffle else SequentialSampler)(len(self._indices))
 
     def __iter__(self) -> Iterator[int]:
-        # A short part goes on from the start, so that all ranks take as many steps.
-        order = np.random.permutation(len(self))
-        return map(int, (self._first + self._step * order) % max(self._length, 1))
+        return map(self._indices.__getitem__, self._order)
 
     def __len__(self) -> int:
-        self._decide()
-        self._was_measured = True
-        return -(-self._length // self._step)
+        return len(self._indices)
 
 
 class FilterSampler(Sampler):

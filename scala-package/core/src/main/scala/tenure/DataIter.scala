@@ -52,11 +52,22 @@ class DataBatch(
   /** `label` may be null. */
   def this(data: NDArray, label: NDArray) = this(Vector(data), Option(label).toVector, null, 0)
 
-  /** Null if they were not given. A module goes by the arrays themselves. */
+  /** Null if they were not given. A module goes by their names, and by the shapes of the arrays themselves. */
   def provideDataDesc: IndexedSeq[DataDesc] = providedData
   def provideLabelDesc: IndexedSeq[DataDesc] = providedLabel
   def provideData: ListMap[String, Shape] = DataDesc.shapesOf(providedData)
   def provideLabel: ListMap[String, Shape] = DataDesc.shapesOf(providedLabel)
+
+  private var source: Option[DataIter] = None
+
+  /** Notes the iterator that the batch comes from, which has names for its arrays. */
+  private[tenure] final def from(batches: DataIter): DataBatch = { source = Some(batches); this }
+
+  private[tenure] final def dataNames: IndexedSeq[String] = namesIn(provideDataDesc, _.provideDataDesc)
+  private[tenure] final def labelNames: IndexedSeq[String] = namesIn(provideLabelDesc, _.provideLabelDesc)
+
+  private def namesIn(own: IndexedSeq[DataDesc], ofSource: DataIter => IndexedSeq[DataDesc]) =
+    Option(own).orElse(source.flatMap(batches => Option(ofSource(batches)))).toVector.flatten.map(_.name)
 
   def dataAt(position: Int): NDArray = data(position)
   def labelAt(position: Int): NDArray = label(position)
@@ -103,7 +114,7 @@ abstract class DataIter extends Iterator[DataBatch] {
   def reset(): Unit
 
   /** What this rank trains on: its part, in the open scope, if all ranks hold the same data. All must ask. */
-  private[tenure] def shard(@annotation.unused store: KVStore): DataIter = this
+  private[tenure] def shard(store: KVStore): DataIter = { store.allHold(None); this }
 
   def batchSize: Int
   def defaultBucketKey: AnyRef = null
@@ -113,7 +124,7 @@ abstract class DataIter extends Iterator[DataBatch] {
   def getPad(): Int
   def getIndex(): IndexedSeq[Long]
 
-  override def next(): DataBatch = new DataBatch(getData(), getLabel(), getIndex(), getPad())
+  override def next(): DataBatch = new DataBatch(getData(), getLabel(), getIndex(), getPad()).from(this)
 
   def provideDataDesc: IndexedSeq[DataDesc] = described(provideData)
   def provideLabelDesc: IndexedSeq[DataDesc] = described(provideLabel)

@@ -49,6 +49,7 @@ class FeedForward(
     val labels = Option(batches.provideLabelDesc).toVector.flatten.map(_.name)
     new Module(
       graph,
+      // Module refuses to match several inputs by position, and says which names it expects.
       if (named.forall(variables.contains)) named else variables.filter(_.endsWith("data")),
       labels,
       ctx,

@@ -20,7 +20,8 @@ object IO {
   def CSVPack(params: Map[String, String]): DataPack = createMXDataPack("CSVIter", params)
   def ImageRecodePack(params: Map[String, String]): DataPack = createMXDataPack("ImageRecordIter", params)
 
-  def createIterator(iterName: String, params: Map[String, String]): FileIter = new FileIter(iterName, params)
+  def createIterator(iterName: String, params: Map[String, String]): FileIter =
+    new FileIter(FileIter.open(iterName, params), params)
 
   def createMXDataPack(iterName: String, params: Map[String, String]): DataPack = new DataPack {
     override def iterator: DataIter = createIterator(iterName, params)
@@ -28,12 +29,10 @@ object IO {
 }
 
 /** The batches of one of the runtime's readers. It holds the files open, and belongs to the scope it was made in. */
-final class FileIter private[tenure] (kind: String, params: Map[String, String])
+final class FileIter private[tenure] (reader: Part, params: Map[String, String])
     extends DataIter
     with AutoCloseable
     with RefersToResources {
-  private val options = Texts.options(params -- Seq("data_name", "label_name"))
-  private val reader = new Part(Cell.create(FileIter.Kind)(Tn.ReaderCreate(_, Texts.one(kind), options, _)))
   private val count = new Array[Long](1)
   private var labelInfo: ArrayInfo = _
   private val dataInfo = ArrayInfo.read { data =>
@@ -56,11 +55,8 @@ final class FileIter private[tenure] (kind: String, params: Map[String, String])
     current = null
   }
 
-  override private[tenure] def shard(store: KVStore): DataIter = {
-    def first = { val batch = new FileIter(kind, params).next(); batch.data ++ batch.label }
-    if (!store.allHold(count(0), first) || params.get("num_parts").exists(_.trim != "1")) this
-    else new FileIter(kind, params ++ Seq("num_parts" -> s"${store.numWorkers}", "part_index" -> s"${store.rank}"))
-  }
+  override private[tenure] def shard(store: KVStore): DataIter =
+    store.shardOf(reader, FileIter.Kind).fold(this)(new FileIter(_, params))
 
   override def hasNext: Boolean = position < count(0)
 
@@ -74,7 +70,7 @@ final class FileIter private[tenure] (kind: String, params: Map[String, String])
     )
     position += 1
     current = new DataBatch(NDArray.wrapAll(data, scope), NDArray.wrapAll(label, scope), Vector.empty, padding(0).toInt)
-    current
+    current.from(this)
   }
 
   private def latest = Option(current).getOrElse(throw new StateError("call next before reading a batch"))
@@ -93,4 +89,9 @@ final class FileIter private[tenure] (kind: String, params: Map[String, String])
 
 private object FileIter {
   private val Kind = new Cell.Kind("a file iterator")
+
+  def open(kind: String, params: Map[String, String]): Part = {
+    val options = Texts.options(params -- Seq("data_name", "label_name"))
+    new Part(Cell.create(Kind)(Tn.ReaderCreate(_, Texts.one(kind), options, _)))
+  }
 }

@@ -88,12 +88,19 @@ final class KVStore private (val `type`: String) extends ResourceOwner("a KVStor
 
   private[tenure] def broadcast(pairs: Seq[(String, NDArray)]): Unit = withArrays(pairs)(Tn.KVStoreBroadcast)
 
-  /** Whether the ranks have the same data, going by its length and some of its samples. */
-  private[tenure] def allHold(length: Long, samples: => Seq[NDArray]): Boolean = ResourceScope.using() {
-    val digests = samples.map(sample => java.util.Arrays.hashCode(sample.asType(DType.Float32).toArray))
+  /** Whether every rank has these very arrays. A rank that cannot tell passes None. */
+  private[tenure] def allHold(pairs: Option[Seq[(String, NDArray)]]): Boolean = {
     val same = new Array[Int](1)
-    store.use(Tn.KVStoreCompare(ThreadState.call, _, Texts.one(s"$length ${digests.mkString(" ")}"), same))
+    pairs match {
+      case Some(arrays) => withArrays(arrays)(Tn.KVStoreCompareArrays(_, _, _, _, _, same))
+      case None         => store.use(Tn.KVStoreCompare(ThreadState.call, _, Texts.one(s"the data of rank $rank"), same))
+    }
     same(0) != 0
+  }
+
+  /** This rank's part of a reader, in the open scope, if all ranks' readers hold the same samples. */
+  private[tenure] def shardOf(reader: Part, kind: Cell.Kind): Option[Part] = reader.use { whole =>
+    store.use(ranks => Option(Cell.create(kind)(Tn.ReaderShard(_, whole, ranks, _))).map(new Part(_)))
   }
 }
 

@@ -83,6 +83,12 @@ object Ranks {
         ),
         1
       )
+    case "one_value_apart" =>
+      val values = Array.fill(2000)(1f).updated(1998, rank.toFloat)
+      val file = Files.writeString(Paths.get(args(1), s"$rank.csv"), values.mkString("\n"))
+      val arrays = new NDArrayIter(Array(NDArray.array(values, Shape(2000, 1))), Array(NDArray.zeros(2000)), 200)
+      val table = IO.CSVIter(Map("data_csv" -> file.toString, "data_shape" -> "(1,)", "batch_size" -> "200"))
+      fitted(arrays, 1) ++ fitted(table, 1)
     case _ =>
       if (rank == 1) throw new IllegalStateException("the planted fault")
       store.barrier()

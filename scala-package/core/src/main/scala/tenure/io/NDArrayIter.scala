@@ -45,6 +45,11 @@ class NDArrayIter(
     Seq("pad", "discard", "roll_over").contains(lastBatchHandle),
     s"unknown lastBatchHandle '$lastBatchHandle'"
   )
+  for ((desc, _) <- data ++ labels)
+    Errors.refuse(
+      desc.layout != null && desc.layout.indexOf("N") > 0,
+      s"an NDArrayIter whose samples are not on the first axis, as in '${desc.layout}',"
+    )
 
   val numData: Int = lengths.head._2
   Errors.check(dataBatchSize > 0 && dataBatchSize <= numData, s"$numData samples cannot have batches of $dataBatchSize")
@@ -85,9 +90,10 @@ class NDArrayIter(
       }
     }
     // A part would lack what a subclass adds.
-    if (getClass != classOf[NDArrayIter]) this
-    else if (!store.allHold(numData.toLong, rowsOf(data ++ labels, 0 until numData by (numData / 16).max(1)).map(_._2)))
-      this
+    val arrays = Option.when(getClass == classOf[NDArrayIter])((data ++ labels).toVector.map { case (desc, array) =>
+      desc.name -> array
+    })
+    if (!store.allHold(arrays)) this
     else {
       Errors.check(
         numData / store.numWorkers >= batchSize,
@@ -104,7 +110,7 @@ class NDArrayIter(
     if (!hasNext) throw new NoSuchElementException("the pass has ended; call reset")
     start = following
     following += batchSize
-    new DataBatch(getData(), getLabel(), getIndex(), if (lastBatchHandle == "pad") getPad() else 0)
+    new DataBatch(getData(), getLabel(), getIndex(), if (lastBatchHandle == "pad") getPad() else 0).from(this)
   }
 
   override def getData(): IndexedSeq[NDArray] = gather(data)

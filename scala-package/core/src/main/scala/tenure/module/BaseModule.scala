@@ -1,6 +1,7 @@
 package tenure.module
 
 import scala.jdk.CollectionConverters._
+import scala.util.Using
 
 import org.slf4j.{Logger, LoggerFactory}
 
@@ -64,6 +65,27 @@ abstract class BaseModule extends ResourceOwner("a Module") {
   private[tenure] def shareParams(ranks: KVStore): Unit =
     ranks.broadcast((getParams._1 ++ getParams._2).toSeq.sortBy(_._1))
 
+  // A step of setting up that is repeated does nothing, so it must not ask for anything new.
+
+  private[tenure] var chosenOptimizer: Option[Optimizer] = None
+
+  private[tenure] def requireSameOptimizer(kvstore: String, optimizer: Option[Optimizer]): Unit = {
+    val wantsRanks = Option(kvstore).exists(kind => Using.resource(KVStore.create(kind))(_.numWorkers > 1))
+    if (wantsRanks && store.isEmpty || optimizer.exists(wanted => chosenOptimizer.exists(_ ne wanted)))
+      throw new StateError(
+        "the module has another optimizer or kvstore already; to replace it, call initOptimizer with forceInit"
+      )
+  }
+
+  private[tenure] def requireSameValues(argParams: Map[String, NDArray], auxParams: Map[String, NDArray]): Unit =
+    for (arrays <- Option(argParams) ++ Option(auxParams); (name, array) <- arrays) ResourceScope.using() {
+      for (held <- getParams._1.get(name).orElse(getParams._2.get(name)))
+        if (!java.util.Arrays.equals(held.toFloat64Array, Autograd.pause(array.asType(held.dtype)).toFloat64Array))
+          throw new StateError(
+            s"the parameters are initialized already, and '$name' has other values; set forceInit to replace them"
+          )
+    }
+
   /** Returns whether any rank had a batch. */
   private[tenure] def updateWith(@annotation.unused hasBatch: Boolean): Boolean = false
 
@@ -82,8 +104,10 @@ abstract class BaseModule extends ResourceOwner("a Module") {
     backward()
   }
 
+  private[tenure] def inOrderOfOutputs(batchLabels: IndexedSeq[NDArray]): IndexedSeq[NDArray] = batchLabels
+
   def updateMetric(evalMetric: EvalMetric, labels: IndexedSeq[NDArray]): Unit = EvalMetric.Update(
-    evalMetric.update(labels.map(_.detach()), getOutputs().map(_.head.detach()))
+    evalMetric.update(inOrderOfOutputs(labels).map(_.detach()), getOutputs().map(_.head.detach()))
   )
 
   def setParams(
@@ -107,7 +131,7 @@ abstract class BaseModule extends ResourceOwner("a Module") {
     var goesOn = true
     while (goesOn && count != limit) Batch {
       goesOn = batches.hasNext
-      if (goesOn) { count += 1; step(batches.next(), count) }
+      if (goesOn) { count += 1; step(batches.next().from(batches), count) }
     }
     count
   }
@@ -167,7 +191,9 @@ abstract class BaseModule extends ResourceOwner("a Module") {
     if (!binded || forceRebind)
       bind(trainData.provideDataDesc, Option(trainData.provideLabelDesc), forceRebind = forceRebind)
     if (!paramsInitialized || forceInit) initParams(initializer, argParams, auxParams, allowMissing, forceInit)
-    if (!optimizerInitialized) initOptimizer(kvstore, optimizer)
+    else requireSameValues(argParams, auxParams)
+    if (!optimizerInitialized) initOptimizer(kvstore, optimizer.getOrElse(new SGD()))
+    else requireSameOptimizer(kvstore, optimizer)
     onShardOf(trainData)(train(_, evalData, numEpoch, fitParams, LoggerFactory.getLogger(classOf[BaseModule])))
   }
 

@@ -1,7 +1,6 @@
 package tenure.module
 
 import tenure._
-import tenure.optimizer.SGD
 
 /** The options of [[BaseModule.fit]]. */
 final class FitParams {
@@ -10,7 +9,7 @@ final class FitParams {
   private[tenure] var epochEndCallback: Option[EpochEndCallback] = None
   private[tenure] var batchEndCallback, evalEndCallback, evalBatchEndCallback: Option[BatchEndCallback] = None
   private[tenure] var kvstore = "local"
-  private[tenure] var optimizer: Optimizer = new SGD()
+  private[tenure] var optimizer: Option[Optimizer] = None
   private[tenure] var initializer: Initializer = new Uniform(0.01f)
   private[tenure] var argParams, auxParams: Map[String, NDArray] = _
   private[tenure] var allowMissing, forceRebind, forceInit = false
@@ -25,7 +24,7 @@ final class FitParams {
   def setEvalEndCallback(callback: BatchEndCallback): FitParams = { evalEndCallback = Option(callback); this }
   def setEvalBatchEndCallback(callback: BatchEndCallback): FitParams = { evalBatchEndCallback = Option(callback); this }
   def setKVStore(kind: String): FitParams = { kvstore = kind; this }
-  def setOptimizer(value: Optimizer): FitParams = { optimizer = value; this }
+  def setOptimizer(value: Optimizer): FitParams = { optimizer = Option(value); this }
   def setInitializer(value: Initializer): FitParams = { initializer = value; this }
   def setArgParams(arrays: Map[String, NDArray]): FitParams = { argParams = arrays; this }
   def setAuxParams(arrays: Map[String, NDArray]): FitParams = { auxParams = arrays; this }

@@ -4,8 +4,8 @@ import tenure._
 
 /** A symbol with its parameters and optimizer. Several contexts share each batch, in proportion to `workLoadList`.
   *
-  * A loss head's label, or an argument whose name ends in "label", is never a parameter. Inputs whose names the symbol
-  * lacks are matched by position.
+  * A loss head's label, or an argument whose name ends in "label", is never a parameter. Inputs are matched by name; only a
+  * single data array, or a single label, may have a name that the symbol lacks.
   */
 class Module(
     symbolVar: Symbol,
@@ -40,6 +40,10 @@ class Module(
   private var ownStore: Option[KVStore] = None
   private var hasValues = false
   private var statesToLoad: Option[String] = None
+  private var boundAs: Option[(Boolean, Boolean, String)] = None
+  private var labelsForMetrics = IndexedSeq.empty[String]
+  // Of the latest batch: its own names for its labels, if it has several, and the labels that it gave.
+  private var givenLabels, fedLabels = IndexedSeq.empty[String]
 
   override def getSymbol: Symbol = symbol
   override def binded: Boolean = executor != null
@@ -56,16 +60,7 @@ class Module(
   private def requireValues(): Unit = require(hasValues, "initParams")
 
   private def matched(descs: IndexedSeq[DataDesc], names: IndexedSeq[String]): IndexedSeq[DataDesc] =
-    if (descs.forall(desc => names.contains(desc.name))) descs
-    else if (names.isEmpty) Vector.empty
-    else {
-      val strangers = descs.map(_.name).diff(names)
-      Errors.check(
-        descs.length == names.length && strangers.length == descs.length,
-        s"expected the inputs ${names.mkString(", ")}, not ${descs.map(_.name).mkString(", ")}"
-      )
-      descs.lazyZip(names).map((desc, name) => desc.copy(name = name))
-    }
+    Pairing.renamed(descs, names, symbol.listArguments())
 
   override def bind(
       dataShapes: IndexedSeq[DataDesc],
@@ -75,7 +70,10 @@ class Module(
       forceRebind: Boolean,
       sharedModule: Option[BaseModule],
       gradReq: String
-  ): Unit = if (!binded || forceRebind) {
+  ): Unit = if (binded && !forceRebind) {
+    if (!boundAs.contains((forTraining, inputsNeedGrad, gradReq)) || sharedModule.nonEmpty)
+      throw new StateError("the module is bound already, in another way; see forceRebind")
+  } else {
     Errors.check(forTraining || !inputsNeedGrad, "inputsNeedGrad needs forTraining")
     val (data, label) = (matched(dataShapes, dataNames), matched(labelShapes.getOrElse(Vector.empty), labels))
     Errors.check(data.length == dataNames.length, s"expected the inputs ${dataNames.mkString(", ")}")
@@ -105,6 +103,9 @@ class Module(
     old.foreach(_.dispose())
     if (sharedModule.nonEmpty) hasValues = (arguments ++ states).keys.forall(shared.contains)
     trains = forTraining
+    boundAs = Some((forTraining, inputsNeedGrad, gradReq))
+    givenLabels = Vector.empty
+    labelsForMetrics = Pairing.inOrderOfOutputs(symbol, if (label.isEmpty) labels else label.map(_.name), labels)
     replaceExecutor(bound, data, label)
     sharedModule.collect {
       case other: Module if forTraining && other.optimizerInitialized => borrowOptimizer(other)
@@ -158,7 +159,10 @@ class Module(
       allowMissing: Boolean,
       forceInit: Boolean,
       allowExtra: Boolean
-  ): Unit = if (!hasValues || forceInit) {
+  ): Unit = if (hasValues && !forceInit) {
+    // With no initializer, setParams was told to keep the old values.
+    if (initializer != null) requireSameValues(argParams, auxParams)
+  } else {
     requireBound()
     val groups =
       Seq((paramNames, arguments, Option(argParams)), (symbol.listAuxiliaryStates(), states, Option(auxParams)))
@@ -181,7 +185,8 @@ class Module(
   }
 
   override def initOptimizer(kvstore: String, optimizer: Optimizer, resetOptimizer: Boolean, forceInit: Boolean): Unit =
-    if (updater == null || forceInit) {
+    if (updater != null && !forceInit) requireSameOptimizer(kvstore, Some(optimizer))
+    else {
       requireBound()
       requireValues()
       val size = boundData.head.shape(boundData.head.batchAxis).toDouble
@@ -197,6 +202,7 @@ class Module(
         optimizer.setRescaleGrad(1f / combined.toFloat)
       }
       replaceUpdater(Optimizer.getUpdater(optimizer).within(this))
+      chosenOptimizer = Some(optimizer)
       statesToLoad.foreach(loadOptimizerStates)
       statesToLoad = None
     }
@@ -207,6 +213,7 @@ class Module(
     Errors.check(sharedModule.paramNames == paramNames, "modules that share an optimizer must have the same parameters")
     replaceUpdater(sharedModule.updater)
     store = sharedModule.store
+    chosenOptimizer = sharedModule.chosenOptimizer
   }
 
   private def replaceUpdater(next: Updater): Unit = {
@@ -221,7 +228,9 @@ class Module(
       dataBatch.data.length == boundData.length,
       s"expected ${boundData.length} data arrays, not ${dataBatch.data.length}"
     )
-    val label = Option(dataBatch.label).filter(_ => boundLabels.nonEmpty).getOrElse(Vector.empty)
+    val ownLabels = Option(dataBatch.label).getOrElse(Vector.empty)
+    givenLabels = if (ownLabels.length > 1) dataBatch.labelNames else Vector.empty
+    val label = Pairing.ordered(ownLabels.filter(_ => boundLabels.nonEmpty), givenLabels, boundLabels.map(_.name))
     val training = isTrain.getOrElse(trains)
     Errors.check(
       label.length == boundLabels.length || label.isEmpty && !training,
@@ -229,15 +238,26 @@ class Module(
     )
     def shaped(descs: IndexedSeq[DataDesc], arrays: IndexedSeq[NDArray]) =
       descs.lazyZip(arrays).map((d, a) => d.copy(shape = a.shape))
-    val inputs = (boundData ++ boundLabels).zip(dataBatch.data ++ label)
+    val data = Pairing.ordered(dataBatch.data, dataBatch.dataNames, boundData.map(_.name))
+    val inputs = (boundData ++ boundLabels).zip(data ++ label)
     if (inputs.exists { case (desc, array) => desc.shape != array.shape })
-      reshape(shaped(boundData, dataBatch.data), Some(shaped(boundLabels, label)))
+      reshape(shaped(boundData, data), Some(shaped(boundLabels, label)))
     Autograd.pause(for ((desc, array) <- inputs) array.copyTo(executor.argDict(desc.name)))
+    fedLabels = boundLabels.take(label.length).map(_.name)
     executor.run(training, training && trains)
+  }
+
+  /** `batchLabels` are in the order of the latest batch's. Each is measured with its own output. */
+  override private[tenure] def inOrderOfOutputs(batchLabels: IndexedSeq[NDArray]): IndexedSeq[NDArray] = {
+    val unnamed = if (boundLabels.isEmpty) labels else boundLabels.map(_.name)
+    val known = Pairing.ordered(batchLabels, givenLabels, unnamed)
+    Pairing.ordered(known, unnamed, labelsForMetrics)
   }
 
   override def backward(outGrads: Array[NDArray]): Unit = {
     requireBound()
+    if (trains && fedLabels.length < labels.length)
+      throw new StateError(s"the loss needs ${labels.diff(fedLabels).mkString(", ")}, which the batch did not provide")
     executor.backward(Option(outGrads).getOrElse(Array.empty[NDArray]))
   }
 

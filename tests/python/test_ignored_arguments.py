@@ -1,0 +1,61 @@
+"""An argument that would change the result takes effect, or is an error."""
+
+import numpy as np
+import pytest
+
+import tenure as mx
+from support import close
+from tenure import gluon, nd, sym
+
+
+@pytest.mark.parametrize("name", ["nccl", "horovod", "local_nccl", "dist_async"])
+def test_a_store_is_never_replaced_by_another(name):
+    for make in (mx.kv.create, lambda kind: gluon.Trainer([], "sgd", kvstore=kind)):
+        with pytest.raises(NotImplementedError, match=f"'{name}'"):
+            make(name)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize(("length", "parts"), [(7, 2), (12, 3), (2, 4)])
+def test_the_parts_of_a_loader_hold_each_sample_once(length, parts, shuffle):
+    seen = []
+    for part in range(parts):
+        options = {"batchify_fn": list, "num_parts": parts, "part_index": part}
+        loader = gluon.data.DataLoader(range(length), 2, shuffle, **options)
+        assert len(batches := list(loader)) == len(loader)
+        seen += [sample for batch in batches for sample in batch]
+    assert sorted(seen) == list(range(length))
+    with pytest.raises(ValueError, match=f"no part {parts} of {parts}"):
+        gluon.data.DataLoader(range(length), 2, num_parts=parts, part_index=parts)
+    with pytest.raises(ValueError, match="sampler"):
+        gluon.data.DataLoader(range(length), 2, sampler=[0, 1], num_parts=parts)
+
+
+def test_a_repeated_step_of_setting_up_cannot_ask_for_anything_new():
+    scores = sym.FullyConnected(sym.var("data"), num_hidden=2, name="scores")
+    module = mx.mod.Module(sym.SoftmaxOutput(scores, name="softmax"))
+    rows = mx.io.NDArrayIter(np.eye(2), np.arange(2), 2)
+    settings = {"optimizer": "adam", "optimizer_params": {"learning_rate": 0.1}}
+    for options in (settings, settings, {}):
+        module.fit(rows, num_epoch=1, **options)
+    module.fit(rows, num_epoch=1, arg_params=module.get_params()[0])
+    before = module.get_params()[0]["scores_weight"]
+    for options, cause in [
+        (settings | {"optimizer_params": {"learning_rate": 0.2}}, "another optimizer_params"),
+        (settings | {"optimizer": "sgd"}, "another optimizer;"),
+        ({"optimizer": "nag"}, "another optimizer;"),
+        ({"optimizer": mx.optimizer.Adam()}, "another optimizer;"),
+        ({"kvstore": "nccl"}, "'nccl'"),
+        ({"arg_params": {"scores_bias": nd.ones(2)}}, "'scores_bias' has other values"),
+    ]:
+        with pytest.raises(mx.TenureError, match=cause):
+            module.fit(rows, num_epoch=1, **options)
+    with pytest.raises(mx.TenureError, match="has other values"):
+        module.init_params(arg_params={"scores_bias": nd.ones(2)})
+    with pytest.raises(mx.TenureError, match="another optimizer"):
+        module.init_optimizer(optimizer="nag")
+    with pytest.raises(mx.TenureError, match="takes no optimizer_params"):
+        module.init_optimizer(None, mx.optimizer.SGD(), {"momentum": 0.9}, force_init=True)
+    with pytest.raises(mx.TenureError, match="bound already"):
+        module.bind(rows.provide_data, for_training=False)
+    close(module.get_params()[0]["scores_weight"], before, 0)
