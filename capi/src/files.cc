@@ -45,10 +45,10 @@ TnStatus TnArraysSave(const TnCallContext* call, const char* path, const TnNDArr
   });
 }
 
-TnStatus TnModelSave(const TnCallContext* call, const char* symbol_path, TnSymbolHandle symbol,
-                     const char* params_path, const TnNDArrayHandle* parameters, const char* const* parameter_names,
-                     int64_t parameter_count, const char* states_path, const TnNDArrayHandle* states,
-                     const char* const* state_names, int64_t state_count) {
+TnStatus TnModelSave(const TnCallContext* call, const char* symbol_path, TnSymbolHandle symbol, const char* params_path,
+                     const TnNDArrayHandle* parameters, const char* const* parameter_names, int64_t parameter_count,
+                     const char* states_path, const TnNDArrayHandle* states, const char* const* state_names,
+                     int64_t state_count) {
   return Guard(call, [&](const Call& c) {
     TN_REQUIRE(states_path != nullptr || state_count == 0, "there are states, but 'states_path' is null");
     std::optional<ArrayFile> states_file;

@@ -18,14 +18,16 @@ class Branch {
     for (const NodePtr& node : Graph::Of(end).Walk(is_source)) {
       Entries inputs;
       for (const GraphEntry& input : node->inputs)
-        inputs.push_back(is_source(*input.node) ? StandIn(input) : GraphEntry{copies.at(input.node.get()), input.output});
+        inputs.push_back(is_source(*input.node) ? StandIn(input)
+                                                : GraphEntry{copies.at(input.node.get()), input.output});
       end_ = copies[node.get()] = std::make_shared<GraphNode>(node->name, *node, TextAttrs(), std::move(inputs));
     }
   }
 
   const Entries& sources() const { return sources_; }
   bool GuardsType() const {
-    return std::any_of(guards_.begin(), guards_.end(), [](const ArrayGuard& each) { return each.kind == Kind::kDType; });
+    return std::any_of(guards_.begin(), guards_.end(),
+                       [](const ArrayGuard& each) { return each.kind == Kind::kDType; });
   }
 
   // Whether the guards of the last node follow from this much knowledge of each source.

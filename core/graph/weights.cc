@@ -11,9 +11,10 @@ constexpr std::string_view kWeightInputs[] = {"weight", "bias", "gamma", "beta",
 constexpr int kRanksOfData[] = {2, 4, 3, 5, 1};
 
 bool TakesWeightAt(const GraphNode& node, int input) {
-  if (node.op == nullptr || node.op->parameter_shapes == nullptr || !node.inputs[input].node->is_variable()) return false;
-  return node.IsAuxiliary(input) ||
-         std::find(std::begin(kWeightInputs), std::end(kWeightInputs), node.InputName(input)) != std::end(kWeightInputs);
+  if (node.op == nullptr || node.op->parameter_shapes == nullptr || !node.inputs[input].node->is_variable())
+    return false;
+  return node.IsAuxiliary(input) || std::find(std::begin(kWeightInputs), std::end(kWeightInputs),
+                                              node.InputName(input)) != std::end(kWeightInputs);
 }
 
 bool IsFromGluon(const GraphNode& variable) {

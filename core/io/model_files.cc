@@ -116,7 +116,8 @@ Parameters ByBareName(const Input& input, const NamedArrays& list) {
   Parameters parameters;
   for (size_t index = 0; index < list.names.size(); ++index) {
     const std::string name = BareName(list.names[index]);
-    if (!parameters.emplace(name, list.arrays[index]).second) input.Reject({"it has two parameters named '", name, "'"});
+    if (!parameters.emplace(name, list.arrays[index]).second)
+      input.Reject({"it has two parameters named '", name, "'"});
   }
   return parameters;
 }
@@ -158,8 +159,9 @@ std::optional<std::string> FindMisfit(const SymbolFile& symbol, const Manifest* 
 void SaveModel(const Graph& graph, const std::string& symbol_path, ArrayFile parameters,
                std::optional<ArrayFile> states) {
   TN_REQUIRE(parameters.contents.names.size() == parameters.contents.arrays.size(), "parameters need names");
-  TN_REQUIRE(symbol_path != parameters.path && !(states && (states->path == symbol_path || states->path == parameters.path)),
-             "each file of a model needs a path of its own");
+  TN_REQUIRE(
+      symbol_path != parameters.path && !(states && (states->path == symbol_path || states->path == parameters.path)),
+      "each file of a model needs a path of its own");
   const std::string text = SymbolText(graph, ManifestText(graph, parameters.contents));
   const uint32_t checksum = ChecksumOf(graph);
   parameters.contents.stamp = std::bit_cast<uint64_t>(ParameterStamp{checksum, ReplacedGraph(symbol_path, checksum)});

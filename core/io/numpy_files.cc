@@ -41,8 +41,10 @@ NDArray ReadMember(Input& input) {
   const char quote = rest.front();
   rest.remove_prefix(1);
   const std::string_view code = TakeField(rest, quote);  // A byte order, and then a type.
-  const auto* type = std::find_if(std::begin(kTypes), std::end(kTypes),
-                                  [&](auto t) { return code.size() == 3 && std::string_view("<>|=").find(code[0]) != std::string_view::npos && code.ends_with(t.second); });
+  const auto* type = std::find_if(std::begin(kTypes), std::end(kTypes), [&](auto t) {
+    return code.size() == 3 && std::string_view("<>|=").find(code[0]) != std::string_view::npos &&
+           code.ends_with(t.second);
+  });
   if (type == std::end(kTypes)) {
     input.Reject({"its type, ", quote == '[' ? "a record" : code.substr(0, 16), ", is not supported"},
                  ErrorCode::kNotSupported);
@@ -56,8 +58,9 @@ NDArray ReadMember(Input& input) {
   const Variable array{
       input.ReadArray(spec, "the array", code.front() == '>' ? std::endian::big : std::endian::little)};
   if (input.remaining() > 0) {
-    input.Reject({input.remaining(), " bytes follow its array of ", spec,
-                  input.Has(kNpyMagic, input.position()) ? ", and begin another array; save several arrays as .npz" : ""});
+    input.Reject(
+        {input.remaining(), " bytes follow its array of ", spec,
+         input.Has(kNpyMagic, input.position()) ? ", and begin another array; save several arrays as .npz" : ""});
   }
   return column_major ? InvokeExactly({}, "transpose", {&array}).data : array.data;
 }

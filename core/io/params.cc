@@ -64,7 +64,8 @@ bool IsScalar(const NDArray& array) { return array.shape().rank() == 0; }
 void RequireEnd(Input& input) {
   const int64_t end = input.position();
   while (input.remaining() > 0) {
-    if (input.ReadText(std::min(input.remaining(), kTransferBytes), "its end").find_first_not_of('\0') != std::string::npos)
+    if (input.ReadText(std::min(input.remaining(), kTransferBytes), "its end").find_first_not_of('\0') !=
+        std::string::npos)
       input.Reject({"it is corrupt: ", input.size() - end, " bytes follow its end at offset ", end});
   }
 }

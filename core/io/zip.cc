@@ -109,7 +109,8 @@ Directory FindDirectory(Input& input) {
   const int64_t end_at = from + static_cast<int64_t>(found);
   const auto end = ReadRecord<End>(input, end_at);
   if (input.remaining() != end.comment_length)
-    input.Reject({"it is truncated or corrupt: ", input.remaining(), " bytes follow the zip directory, not ", int64_t{end.comment_length}});
+    input.Reject({"it is truncated or corrupt: ", input.remaining(), " bytes follow the zip directory, not ",
+                  int64_t{end.comment_length}});
   const int64_t locator_at = end_at - int64_t{sizeof(End64Locator)};
   if (locator_at < 0 || !input.Has("PK\6\7", locator_at)) return {end.count, end.directory_offset, end.directory_size};
   const auto end64 = ReadRecord<End64>(input, ReadRecord<End64Locator>(input, locator_at).offset);
@@ -181,7 +182,8 @@ void ReadZip(Input& input, FunctionRef<void(std::string_view, Input&)> visit) {
     visit(entry.name, member);
   }
   if (next_entry - directory.offset != directory.size)
-    input.Reject({"it is corrupt: its directory does not hold exactly the ", directory.count, " members that it claims"});
+    input.Reject(
+        {"it is corrupt: its directory does not hold exactly the ", directory.count, " members that it claims"});
 }
 
 void WriteZip(Output& output, const std::vector<std::string>& names, FunctionRef<void(size_t)> write_member) {

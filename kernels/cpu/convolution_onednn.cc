@@ -1,4 +1,7 @@
 // Convolutions on oneDNN, where it has a fast kernel for the shape and the processor.
+#include <algorithm>
+#include <cmath>
+
 #include "kernels/cpu/bfloat16.h"
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/onednn.h"
@@ -127,7 +130,9 @@ bool TryWeightGradientOneDnn(Call& call, const ConvolutionShape& shape, const We
   primitive->Execute(call, {{DNNL_ARG_DIFF_DST, Factor(call, arrays.gradient, shape.result, rounded)},
                             {DNNL_ARG_SRC, Factor(call, arrays.data, shape.data, rounded)},
                             {DNNL_ARG_DIFF_WEIGHTS, arrays.result}});
-  return true;
+  // The bfloat16 kernels multiply pixels in pairs, and fill a pair with 0, which turns an infinity beside it into NaN.
+  return !rounded || std::all_of(arrays.result, arrays.result + shape.weight.elements(),
+                                 [](float value) { return std::isfinite(value); });
 }
 
 }  // namespace tn::cpu

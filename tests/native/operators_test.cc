@@ -100,7 +100,8 @@ TEST_CASE("every operator runs in every type, or refuses it at the call") {
       CHECK(StatusOf([&] { Evaluate(op, sample, dtype); }) == TN_OK);
     for (const char* dtype : {"int8", "uint8", "int32", "int64", "bool"}) {
       const TnStatus status = StatusOf([&] { InvokeAll(op.name, MakeInputs(sample, dtype), OptionsOf(sample)); });
-      CHECK((status == TN_OK || Mentions(TnGetLastError(), "floating-point") || Mentions(TnGetLastError(), "cannot hold")));
+      CHECK((status == TN_OK || Mentions(TnGetLastError(), "floating-point") ||
+             Mentions(TnGetLastError(), "cannot hold")));
       // As integers, divisors and probabilities may be 0, and sums may not fit.
       const TnStatus later = StatusOf([] { WaitAll(); });
       CHECK((later == TN_OK || later == TN_ERROR_INVALID_ARGUMENT || later == TN_ERROR_OUT_OF_RANGE));

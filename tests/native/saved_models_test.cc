@@ -15,8 +15,8 @@ class Files {
  public:
   // A dense layer of one weight, and then `activation`.
   TnStatus Save(const char* activation, float weight) const {
-    const Symbol dense = Symbol::Compose("FullyConnected", "fc", {Symbol::Variable("data")},
-                                         {{"num_hidden", "1"}, {"no_bias", "True"}});
+    const Symbol dense =
+        Symbol::Compose("FullyConnected", "fc", {Symbol::Variable("data")}, {{"num_hidden", "1"}, {"no_bias", "True"}});
     const Symbol symbol = Symbol::Compose(activation, "out", {dense});
     const NDArray array = NDArray::From<float>({1, 1}, {weight});
     const TnNDArrayHandle handle = array.get();
@@ -36,7 +36,9 @@ class Files {
   }
 
   float Predict() const {
-    return Predictor::Load(PathOf("symbol"), PathOf("params")).Run({NDArray::From<float>({1, 1}, {1})})[0].ToVector()[0];
+    return Predictor::Load(PathOf("symbol"), PathOf("params"))
+        .Run({NDArray::From<float>({1, 1}, {1})})[0]
+        .ToVector()[0];
   }
 
   std::string PathOf(const char* name) const { return folder.PathOf(name); }

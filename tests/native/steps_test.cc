@@ -1,4 +1,5 @@
 // A step uses this batch's gradient, once, or fails.
+#include <array>
 #include <catch2/generators/catch_generators.hpp>
 #include <thread>
 

@@ -12,7 +12,7 @@ NDArray Filled(const char* shape, const char* value, const char* dtype) {
 
 Floats ValuesOf(const NDArray& array) { return Invoke("Cast", {array}, {{"dtype", "float32"}}).ToVector<float>(); }
 
-bool Refuses(const char* op, const std::vector<NDArray>& inputs, const Options& options, const char* cause) {
+bool Refuses(const char* op, const Arrays& inputs, const Options& options, const char* cause) {
   const TnStatus status = StatusOf([&] { ValuesOf(Invoke(op, inputs, options)); });
   return status == TN_ERROR_INVALID_ARGUMENT && Mentions(TnGetLastError(), cause);
 }

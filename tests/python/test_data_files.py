@@ -208,7 +208,10 @@ def test_labels_may_have_a_type_of_their_own(tmp_path):
     for batches, expected in [
         (mx.io.ImageRecordUInt8Iter(path_imgrec=path, label_dtype="int32", **SMALL), (200, 999)),
         (mx.io.CSVIter(data_csv=table, **columns), (0.5, 2**24 + 1)),
-        (mx.io.CSVIter(data_csv=table, label_csv=table, data_columns=(0, 1), **columns), (0.5, 2**24 + 1)),
+        (
+            mx.io.CSVIter(data_csv=table, label_csv=table, data_columns=(0, 1), **columns),
+            (0.5, 2**24 + 1),
+        ),
     ]:
         assert batches.provide_label[0].dtype == np.int32
         assert samples(batches) == [expected]

@@ -198,7 +198,13 @@ def test_a_guard_outlives_the_folding_of_a_batch_norm(tmp_path):
 @pytest.mark.parametrize(
     "layers",
     [
-        lambda: [nn.Conv1D(4, 3), nn.BatchNorm(), nn.MaxPool1D(), nn.GlobalAvgPool1D(), nn.Dense(2)],
+        lambda: [
+            nn.Conv1D(4, 3),
+            nn.BatchNorm(),
+            nn.MaxPool1D(),
+            nn.GlobalAvgPool1D(),
+            nn.Dense(2),
+        ],
         lambda: [nn.Conv1DTranspose(4, 2), nn.InstanceNorm(), nn.GroupNorm(2), nn.PReLU()],
         lambda: [nn.Dropout(0.5), nn.GELU(), nn.Swish(), nn.ELU(), nn.Flatten()],
         lambda: [nn.Embedding(2, 3), nn.LayerNorm(), nn.Dense(2, flatten=False)],

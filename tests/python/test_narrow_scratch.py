@@ -1,15 +1,12 @@
 """Operators on narrow types convert their arrays in small pieces, never as a whole."""
 
 import copy
-import math
 
-import numpy as onp
 import pytest
 
 import tenure as mx
-from samples import RECORDS, Sample
-from support import close
-from tenure import autograd, nd, np
+from samples import Sample
+from tenure import nd
 
 ELEMENTS = 1 << 19
 # Half of what the smallest converted copy would take: one of ELEMENTS in float32.
@@ -32,8 +29,12 @@ def scratch_of(action):
 
 def enlargements(sample, dtype):
     """The sample, with the first axis of some of its arrays repeated. Some may not fit together."""
-    inputs = [nd.array(abs(values) + 1 - values % 1, dtype=dtype) if dtype == "uint8" and not spec["whole"]
-              else nd.array(values, dtype=dtype) for values, spec in zip(sample.values(), sample.specs, strict=True)]
+    inputs = [
+        nd.array(abs(values) + 1 - values % 1, dtype=dtype)
+        if dtype == "uint8" and not spec["whole"]
+        else nd.array(values, dtype=dtype)
+        for values, spec in zip(sample.values(), sample.specs, strict=True)
+    ]
     if not inputs and "shape" in sample.attributes:
         larger = copy.copy(sample)
         larger.attributes = sample.attributes | {"shape": ELEMENTS, "dtype": dtype}

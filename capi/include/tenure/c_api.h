@@ -674,10 +674,10 @@ enum {
   TN_GUARD_DTYPE = 4
 };
 
-/** What traced code reads of a shape or a type becomes a constant of its graph. So the graph gets a guard, which is saved
- *  with it, and makes a run fail where that fact differs. TnNDArrayGetInfo cannot know what you use, so for a traced
- *  array it guards the shapes and types of all the trace's inputs. This gives the same description, but guards only the
- *  one fact; call it for each that you use. A real array gets no guard. @since ABI 2 */
+/** What traced code reads of a shape or a type becomes a constant of its graph. So the graph gets a guard, which is
+ * saved with it, and makes a run fail where that fact differs. TnNDArrayGetInfo cannot know what you use, so for a
+ * traced array it guards the shapes and types of all the trace's inputs. This gives the same description, but guards
+ * only the one fact; call it for each that you use. A real array gets no guard. @since ABI 2 */
 TN_API TnStatus TnNDArrayInspect(const TnCallContext* call, TnNDArrayHandle array, TnGuardKind guard, int64_t axis,
                                  TnNDArrayInfo* info);
 

@@ -221,8 +221,9 @@ void DefineStatistics(AddOp add) {
        .compose = [](const ComposeContext& c) -> Values {
          Values sums;
          for (int input = 0; input < c.input_count(); ++input) {
-           const Value norm = Apply("_euclidean_norm", {c.input(input)}, {{"dtype", ComputeType(c.FloatType(input))}});
-           sums.push_back(CastTo(Apply("square", {norm}), DType::kFloat32));
+           const Value length =
+               Apply("_euclidean_norm", {c.input(input)}, {{"dtype", ComputeType(c.FloatType(input))}});
+           sums.push_back(CastTo(Apply("square", {length}), DType::kFloat32));
          }
          return {Apply("stack", sums)};
        },

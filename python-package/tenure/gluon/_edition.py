@@ -88,7 +88,7 @@ def noting_attributes() -> Iterator[None]:
 
     The hook is there only while some thread traces, because it slows every access down.
     """
-    global _open_traces  # noqa: PLW0603
+    global _open_traces
     with _hook_lock:
         _open_traces += 1
         if _open_traces == 1:

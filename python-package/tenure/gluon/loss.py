@@ -404,7 +404,11 @@ class SDMLLoss(Loss):
     def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
         count, spread = x1.shape[0], self.smoothing_parameter
         labels = F.one_hot(
-            F.contrib.arange_like(F.cast(x1, "float32"), axis=0), count, 1 - spread, spread / (count - 1), x1.dtype
+            F.contrib.arange_like(F.cast(x1, "float32"), axis=0),
+            count,
+            1 - spread,
+            spread / (count - 1),
+            x1.dtype,
         )
         distances = F.sum(F.square(F.broadcast_sub(F.expand_dims(x1, 1), x2)), axis=2)
         return self._weighted(F, self.kl_loss(F.log_softmax(-distances, axis=1), labels), None)

@@ -201,7 +201,9 @@ class NDArrayIter(DataIter):
         self.data, self.label = _named_arrays(data, data_name), _named_arrays(label, label_name)
         lengths = [(name, len(array)) for name, array in self.data + self.label]
         if DataDesc.get_batch_axis(layout) > 0:
-            raise NotSupportedError(f"NDArrayIter takes samples from the first axis, not as in {layout!r}")
+            raise NotSupportedError(
+                f"NDArrayIter takes samples from the first axis, not as in {layout!r}"
+            )
         if not self.data or len({length for _, length in lengths}) != 1:
             raise ArgumentError(f"expected data, and arrays of one length, not {dict(lengths)}")
         if last_batch_handle not in ("pad", "discard", "roll_over"):
@@ -231,7 +233,9 @@ class NDArrayIter(DataIter):
         # A program may have chosen some of the rows by setting `idx`.
         rows = np.sort(self.idx) if self.shuffle else np.asarray(self.idx)
         with _apart():
-            if not store._all_hold([*self.data, *self.label, ("rows", nd.array(rows, dtype="int64"))]):
+            if not store._all_hold(
+                [*self.data, *self.label, ("rows", nd.array(rows, dtype="int64"))]
+            ):
                 return None
         if self.last_batch_handle == "discard" and len(rows) // store.num_workers < self.batch_size:
             raise ArgumentError(

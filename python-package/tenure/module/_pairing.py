@@ -39,7 +39,9 @@ def paired(
     raise MismatchError(f"the batch has arrays named {list(given)}, but expected {list(wanted)}")
 
 
-def in_order_of_outputs(symbol: Symbol, labels: Sequence[str], declared: Sequence[str]) -> list[str]:
+def in_order_of_outputs(
+    symbol: Symbol, labels: Sequence[str], declared: Sequence[str]
+) -> list[str]:
     """The order in which a metric needs the labels, since it pairs them with the outputs.
 
     If each output reads a label of its own, that decides. Otherwise it is the order in `declared`.

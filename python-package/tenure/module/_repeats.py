@@ -15,7 +15,9 @@ from tenure.optimizer import Optimizer
 DEFAULT_OPTIONS = (("learning_rate", 0.01),)
 
 
-def require_values(held: tuple[Mapping[str, NDArray], ...], *given: Mapping[str, Any] | None) -> None:
+def require_values(
+    held: tuple[Mapping[str, NDArray], ...], *given: Mapping[str, Any] | None
+) -> None:
     """Raises if a given parameter has other values than the module's."""
     for own, others in zip(held, given, strict=True):
         for name, array in (others or {}).items():
@@ -35,10 +37,14 @@ class OptimizerChoice:
         self, store: stores.KVStore | None, made: Optimizer, optimizer: object, options: Any
     ) -> None:
         self._has_ranks, self._made = store is not None, made
-        self._name = optimizer.lower() if isinstance(optimizer, str) else type(made).__name__.lower()
+        self._name = (
+            optimizer.lower() if isinstance(optimizer, str) else type(made).__name__.lower()
+        )
         self._options = dict(options or ())
 
-    def require_same(self, kvstore: stores.KVStore | str | None, optimizer: Any, options: Any) -> None:
+    def require_same(
+        self, kvstore: stores.KVStore | str | None, optimizer: Any, options: Any
+    ) -> None:
         has_options = options is not DEFAULT_OPTIONS and bool(options)
         if isinstance(optimizer, str):
             is_same = optimizer.lower() == self._name or (optimizer == "sgd" and not has_options)

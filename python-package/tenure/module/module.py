@@ -327,7 +327,9 @@ class Module(BaseModule):
             self._symbol, self._param_names, batch_size, store, optimizer, optimizer_params
         )
         self.optimizer_initialized = True
-        self._optimizer_choice = OptimizerChoice(store, self._optimizer, optimizer, optimizer_params)
+        self._optimizer_choice = OptimizerChoice(
+            store, self._optimizer, optimizer, optimizer_params
+        )
         if self._states_file is not None:
             self.load_optimizer_states(self._states_file)
             self._states_file = None
@@ -395,7 +397,9 @@ class Module(BaseModule):
             raise StateError("bind with for_training=True before backward")
         fed = {*self._data_names, *self._fed_labels}
         needed = dict.fromkeys([*self._head_labels, *self._label_names])
-        if unfed := [name for name in needed if name in self._executor.arg_dict and name not in fed]:
+        if unfed := [
+            name for name in needed if name in self._executor.arg_dict and name not in fed
+        ]:
             raise StateError(f"the loss needs {unfed}, but the batches provide only {sorted(fed)}")
         self._executor.backward(out_grads)
 
@@ -436,7 +440,9 @@ class Module(BaseModule):
         axes = {d.name: DataDesc.get_batch_axis(d.layout) for d in self._label_shapes or ()}
         if pre_sliced:
             by_name = {
-                name: nd.concat(*(a.copyto(self._context) for a in p), dim=max(axes.get(name, 0), 0))
+                name: nd.concat(
+                    *(a.copyto(self._context) for a in p), dim=max(axes.get(name, 0), 0)
+                )
                 for name, p in by_name.items()
             }
         # Each device would have flattened its own rows, which then are not in the labels' order.

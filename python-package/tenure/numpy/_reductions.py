@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as onp
 
-from tenure import ndarray as nd
 from tenure import _native
+from tenure import ndarray as nd
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import _internal, op
 from tenure.numpy._elementwise import isclose, isnan, where
@@ -288,13 +288,17 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
         raise ArgumentError("bincount takes integers that are not negative")
     length = builtins.max(int(max(x)) + 1 if x.size else 0, minlength)
     return _internal._take_gradient(
-        op.ones_like(cast(x, WHOLE)) if weights is None else floating(as_array(weights, x)), x, length
+        op.ones_like(cast(x, WHOLE)) if weights is None else floating(as_array(weights, x)),
+        x,
+        length,
     )
 
 
 def histogram(a: Any, bins: Any = 10, range: Sequence[float] | None = None) -> tuple[Any, ...]:
     return tuple(
-        nd.histogram(as_array(a), bins if isinstance(bins, int) else floating(as_array(bins, a)), range)
+        nd.histogram(
+            as_array(a), bins if isinstance(bins, int) else floating(as_array(bins, a)), range
+        )
     )
 
 

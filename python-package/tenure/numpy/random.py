@@ -97,7 +97,9 @@ def uniform(
     out: Any = None,
 ) -> Any:
     if isinstance(low, NUMBERS) and isinstance(high, NUMBERS):
-        return deliver(_UNIFORM((), (_shape(size), dtype, ctx or current_context(), low, high)), out)
+        return deliver(
+            _UNIFORM((), (_shape(size), dtype, ctx or current_context(), low, high)), out
+        )
     unit = _unit(_UNIFORM, size, dtype, ctx, low, high)
     operands = all_arrays(unit, low, high)
     spread = broadcast_arrays(*map(widened, operands))
@@ -114,7 +116,9 @@ def normal(
 ) -> Any:
     scale = _checked("scale", scale)
     if isinstance(loc, NUMBERS) and isinstance(scale, NUMBERS):
-        return deliver(_NORMAL((), (_shape(size), dtype, ctx or current_context(), loc, scale)), out)
+        return deliver(
+            _NORMAL((), (_shape(size), dtype, ctx or current_context(), loc, scale)), out
+        )
     return deliver(_unit(_NORMAL, size, dtype, ctx, loc, scale) * scale + loc, out)
 
 
@@ -219,7 +223,9 @@ def gumbel(
 def logistic(
     loc: Any = 0.0, scale: Any = 1.0, size: Any = None, ctx: Any = None, out: Any = None
 ) -> Any:
-    return deliver(op.log(op.expm1(_waiting(size, ctx, loc, scale))) * _checked("scale", scale) + loc, out)
+    return deliver(
+        op.log(op.expm1(_waiting(size, ctx, loc, scale))) * _checked("scale", scale) + loc, out
+    )
 
 
 def multivariate_normal(mean: Any, cov: Any, size: Any = None) -> Any:

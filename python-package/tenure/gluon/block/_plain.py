@@ -16,10 +16,10 @@ from tenure import ndarray as nd
 from tenure._dtypes import DTypeLike
 from tenure.base import ArgumentTypeError, MismatchError, StateError, _Path
 from tenure.gluon._edition import Edition, Watched
-from tenure.gluon._late_parameters import Collection
-from tenure.gluon.block._hidden import members_in_containers
 from tenure.gluon._hooks import HookHandle, Hooks
+from tenure.gluon._late_parameters import Collection
 from tenure.gluon._naming import NameScope
+from tenure.gluon.block._hidden import members_in_containers
 from tenure.gluon.block._summary import summarize
 from tenure.gluon.block._tracing import on_arrays
 from tenure.gluon.parameter._dict import ParameterDict, _load_into, _read_named

@@ -226,7 +226,9 @@ class TracedCall:
         self.is_stale = False
         self.obstacle: str | None = None
         self._layout = layout
-        self._samples = [(type(a), a.context, *s) for a, s in zip(arrays, _specs(arrays), strict=True)]
+        self._samples = [
+            (type(a), a.context, *s) for a, s in zip(arrays, _specs(arrays), strict=True)
+        ]
         with tracing() as trace:
             try:
                 self._build(trace, *call_traced(trace, function, layout, arrays))
@@ -236,7 +238,9 @@ class TracedCall:
             trace.infer_parameters()
         self._modes = _native.modes.get() if trace.depends_on_modes else None
         # What forward itself changes, such as a log that it appends to, is not what it computes from.
-        self._snapshots = [each for each in trace.snapshots.values() if each.can_change and each.is_current()]
+        self._snapshots = [
+            each for each in trace.snapshots.values() if each.can_change and each.is_current()
+        ]
         self.is_provisional = trace.is_provisional
         for edition in trace.editions:
             edition.watch(self)
@@ -291,7 +295,11 @@ class TracedCall:
             arrays = []
             for kind, ctx, shape, code in self._samples:
                 zeros = _native.from_host(
-                    np.zeros(shape, _dtypes.HOST_TYPES[code]), code, shape, ctx.device_typeid, ctx.device_id
+                    np.zeros(shape, _dtypes.HOST_TYPES[code]),
+                    code,
+                    shape,
+                    ctx.device_typeid,
+                    ctx.device_id,
                 )
                 arrays.append(zeros if kind is NDArray else zeros.as_np_ndarray())
             with Setting(_native.modes, modes):

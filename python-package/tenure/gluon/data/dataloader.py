@@ -119,7 +119,9 @@ class DataLoader:
             for indices in self._batch_sampler:
                 load = np_array(is_np_array())(self._load)
                 # A copy, since a sampler may fill one list again and again.
-                pending.append(workers.submit(partial(load, list(indices), workers.require_running)))
+                pending.append(
+                    workers.submit(partial(load, list(indices), workers.require_running))
+                )
                 if len(pending) > self._prefetch:
                     yield pending.popleft().result(self._timeout)
             while pending:

@@ -163,7 +163,9 @@ class Embedding(HybridBlock):
         )
 
     def hybrid_forward(self, F: Any, x: Any, weight: Any) -> Any:
-        return F.Embedding(x, weight, *self._sizes, dtype=self.weight.dtype, mode=self._mode, name="fwd")
+        return F.Embedding(
+            x, weight, *self._sizes, dtype=self.weight.dtype, mode=self._mode, name="fwd"
+        )
 
     def __repr__(self) -> str:
         return f"Embedding({self._sizes[0]} -> {self._sizes[1]}, {self.weight.dtype})"

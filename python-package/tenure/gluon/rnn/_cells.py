@@ -67,7 +67,9 @@ class RecurrentCell(Block):
         """
         steps, states = self._start(length, inputs, begin_state, layout)
         if valid_length is not None:
-            steps = _sequences.steps_of(_sequences.masked(steps, "TNC", valid_length), length, "TNC")
+            steps = _sequences.steps_of(
+                _sequences.masked(steps, "TNC", valid_length), length, "TNC"
+            )
         outputs: Any = []
         for time, step in enumerate(steps):
             output, new_states = self(step, states)
@@ -76,7 +78,9 @@ class RecurrentCell(Block):
                 states = new_states
             else:  # A sequence that has ended keeps its states.
                 F, is_running = _sequences.namespace(steps), valid_length > time
-                states = [F.where(is_running, *pair) for pair in zip(new_states, states, strict=True)]
+                states = [
+                    F.where(is_running, *pair) for pair in zip(new_states, states, strict=True)
+                ]
         if valid_length is not None:
             outputs = _sequences.masked(outputs, layout, valid_length)
             merge_outputs = bool(merge_outputs)
