@@ -70,8 +70,8 @@ def compare(workload: str, rounds: int, seconds: float, peak: float) -> list[flo
             results.append(setup.run(MEASURE, setup.framework, workload, seconds))
     runs = {role: by_setup[setup] for role, setup in chosen.items()}
     taken = statistics.median(run["seconds"] for run in runs["ours"])
-    memory = max(run["peak_mib"] for run in runs["ours"])
-    leanest = min(heat(setup, workload)["peak_mib"] for setup in EAGER_TORCH)
+    memory = max(run["mib_above_imports"] for run in runs["ours"])
+    leanest = min(heat(setup, workload)["mib_above_imports"] for setup in EAGER_TORCH)
     cells = [
         workload,
         f"{1000 * taken:.3g}",
@@ -79,14 +79,15 @@ def compare(workload: str, rounds: int, seconds: float, peak: float) -> list[flo
         spread(ratios(runs["best"], runs["ours"])),
         spread(ratios(runs["torch"], runs["ours eager"])),
         f"{statistics.median(ratios(runs['mxnet'], runs['ours'])):.1f}",
-        f"{memory:.0f} ({memory / leanest:.2f})",
+        f"{memory:.0f} ({leanest:.0f})",
         f"{GIGAFLOPS[workload] / taken / peak:.0%}" if workload in GIGAFLOPS else "",
     ]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
     if "onnx" in runs:
         ratio = spread(ratios(runs["onnx"], runs["ours"]))
         print(f"| {workload} | | {chosen['onnx']} | {ratio} | | | | |")
-    return ratios(runs["best"], runs["ours"])
+    peers = (ratios(runs[role], runs["ours"]) for role in ("best", "onnx") if role in runs)
+    return min(peers, key=statistics.median)
 
 
 def main() -> None:
@@ -102,14 +103,14 @@ def main() -> None:
     peak = float(subprocess.check_output([BUILD / "native/benchmarks/tenure-peak"]))
     print(f"Two cores do {peak:.0f} GFLOP/s at best. A ratio is the peer's time over ours.\n")
     titles = ["Workload", "Ours, ms", "Fastest peer", "Ratio", "Both eager", "MXNet"]
-    titles += ["Peak MiB (of PyTorch's)", "Of peak"]
+    titles += ["MiB above imports (PyTorch's)", "Of peak"]
     print("|", " | ".join(titles), "|\n" + "| --- " * len(titles) + "|")
     bars = {
         workload: compare(workload, arguments.rounds, arguments.seconds, peak)
         for workload in arguments.workloads or WORKLOADS
     }
     if arguments.chart:
-        title = "Speed on two cores, against the fastest of PyTorch, torch.compile and JAX"
+        title = "Speed on two cores, against the fastest peer that runs each workload"
         arguments.chart.write_text(bar_chart(title, bars))
 
 

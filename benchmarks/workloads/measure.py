@@ -17,12 +17,21 @@ from typing import Any
 from shapes import THREADS, Step
 
 
+def import_framework(framework: str) -> None:
+    """PyTorch's optimizers import its compiler at their first step, so that counts as an import."""
+    name, _, style = framework.partition("-")
+    if style == "bfloat16":
+        os.environ["TENURE_PRECISION"] = style
+    modules = {"tenure": ["tenure.gluon"], "mxnet": ["mxnet"], "torch": ["torch._dynamo"]}
+    for module in ["numpy", *modules.get(name, [f"with_{name}"])]:
+        importlib.import_module(module)
+
+
 def make_step(framework: str, workload: str) -> Any:
+    import_framework(framework)
     name, _, style = framework.partition("-")
     step: Any
     if name in ("tenure", "mxnet"):
-        if style == "bfloat16":
-            os.environ["TENURE_PRECISION"] = style
         gluon = importlib.import_module("with_gluon")
         mx = importlib.import_module(name)
         with mx.gpu() if style == "gpu" else mx.cpu():
@@ -60,12 +69,15 @@ def use_two_cores() -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
 
 
-def peak_mib() -> float:
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+def resident_mib(figure: str) -> float:
+    """`figure` is VmRSS for the present size, or VmHWM for the highest so far."""
+    return int(Path("/proc/self/status").read_text().split(f"{figure}:")[1].split()[0]) / 1024
 
 
 if __name__ == "__main__":
     use_two_cores()
     duration = float(sys.argv[3]) if len(sys.argv) > 3 else 3
+    import_framework(sys.argv[1])
+    imports = resident_mib("VmRSS")
     taken = median_seconds(make_step(sys.argv[1], sys.argv[2]), duration)
-    print(json.dumps({"seconds": taken, "peak_mib": peak_mib()}))
+    print(json.dumps({"seconds": taken, "mib_above_imports": resident_mib("VmHWM") - imports}))

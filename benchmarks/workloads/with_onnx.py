@@ -11,6 +11,7 @@ from shapes import DATA, THREADS, Step
 
 
 def make_step(workload: str) -> Step:
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
     with tempfile.NamedTemporaryFile(suffix=".onnx") as model:

@@ -131,7 +131,9 @@ void RowGradient(const Row<T>& row, int64_t length, const T* dy, const T* gamma,
       const int64_t left = end - i;
       const V gradient = Load(dy + i, left);
       const V product = FirstLanes(gradient * row.Normalized(i, left), left);
-      plain = plain + gradient * Load(gamma + i, left);
+      const V scaled = gradient * Load(gamma + i, left);
+      Store(scaled, dx + i, left);  // Rounded as in the sum, so that the two cancel exactly where they should.
+      plain = plain + scaled;
       weighted = weighted + product * Load(gamma + i, left);
       Store(Load(sums + i, left) + product, sums + i, left);
       Store(Load(sums + length + i, left) + gradient, sums + length + i, left);
@@ -141,8 +143,7 @@ void RowGradient(const Row<T>& row, int64_t length, const T* dy, const T* gamma,
   const V total(row.share * totals[0]);
   const V along(row.share * totals[1]);
   for (int64_t i = 0, left = length; left > 0; i += kWidth<T>, left -= kWidth<T>)
-    Store(row.scale * (Load(dy + i, left) * Load(gamma + i, left) - total - along * row.Normalized(i, left)), dx + i,
-          left);
+    Store(row.scale * (Load(dx + i, left) - total - along * row.Normalized(i, left)), dx + i, left);
 }
 
 template <class T>
