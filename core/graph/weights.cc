@@ -63,7 +63,7 @@ std::optional<std::string> FindMisshapenIn(const GraphNode& layer, const Paramet
 
 }  // namespace
 
-std::vector<std::string> WeightsOf(const Graph& graph, bool of_any_name) {
+std::vector<std::string> WeightsOf(const Graph& graph, Suspects suspects) {
   const VariableNames names = graph.Names();
   const std::unordered_set<std::string> only_weights(names.weights.begin(), names.weights.end());
   std::unordered_set<std::string> found(names.auxiliary.begin(), names.auxiliary.end());
@@ -71,9 +71,12 @@ std::vector<std::string> WeightsOf(const Graph& graph, bool of_any_name) {
     if (node->is_variable() && IsFromGluon(*node)) found.insert(node->name);
     for (int input = 1; input < std::ssize(node->inputs); ++input) {
       const std::string& name = node->inputs[input].node->name;
-      if (TakesWeightAt(*node, input) &&
-          (name == Text({node->name, "_", node->InputName(input)}) || (of_any_name && only_weights.contains(name))))
-        found.insert(name);
+      if (!TakesWeightAt(*node, input)) continue;
+      const std::string role(node->InputName(input));
+      const bool is_suspect =
+          suspects == Suspects::kAll ||
+          (suspects == Suspects::kByName && (name.ends_with("." + role) || name.ends_with("_" + role)));
+      if (name == Text({node->name, "_", role}) || (is_suspect && only_weights.contains(name))) found.insert(name);
     }
   }
   std::vector<std::string> weights = names.all;

@@ -9,9 +9,13 @@ namespace tn {
 
 using Parameters = std::unordered_map<std::string, NDArray>;
 
-// The variables that cannot be a model's inputs: auxiliary states, Gluon's parameters, and the weights that layers made
-// for themselves, such as fc1_weight. With `of_any_name`, also all others that only serve as a layer's weights.
-std::vector<std::string> WeightsOf(const Graph& graph, bool of_any_name);
+// A variable that only serves as a layer's weight may still be an input, such as a kernel that comes with each request.
+// This says which of those count as weights. By name, they are those that end as "0.weight" or "shared_bias" do.
+enum class Suspects : uint8_t { kNone, kByName, kAll };
+
+// The variables that cannot be a model's inputs: auxiliary states, Gluon's parameters, the weights that layers made for
+// themselves, such as fc1_weight, and the suspects.
+std::vector<std::string> WeightsOf(const Graph& graph, Suspects suspects);
 
 // Describes an array whose shape its variable or its layer rules out, whatever the inputs are.
 std::optional<std::string> FindMisshapen(const Graph& graph, const Parameters& parameters);

@@ -5,6 +5,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "core/graph/guards.h"
 #include "core/io/output.h"
 #include "core/io/params.h"
 #include "core/io/symbol_json.h"
@@ -32,8 +33,8 @@ uint32_t Extend(uint32_t checksum, std::string_view bytes) {
   return crc32_z(checksum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-// Never 0. It covers what the graph computes, and so neither its operators' names, which differ from one trace of a
-// block to the next, nor the annotations that change no result.
+// Never 0. It covers what the graph computes and for which inputs, and so neither its operators' names, which differ
+// from one trace of a block to the next, nor the annotations that change no result.
 uint32_t ChecksumOf(const Graph& graph) {
   std::unordered_map<const GraphNode*, uint32_t> sums;
   const auto with_entries = [&](std::string text, const Entries& entries) {
@@ -45,6 +46,7 @@ uint32_t ChecksumOf(const Graph& graph) {
     for (const auto& [key, value] : node->is_variable() ? TextAttrs() : node->text()) {
       if (!IsAnnotation(key) || key == kModeKey || key == kScalarsKey) text += Text({key, "=", value, "\n"});
     }
+    text += node->Find(kGuardsKey).value_or("");  // A size that was read may have gone into a saved constant.
     sums[node.get()] = with_entries(std::move(text), node->inputs);
   }
   return std::max(with_entries("", graph.outputs), uint32_t{1});
@@ -144,7 +146,10 @@ std::optional<std::string> FindMisfit(const SymbolFile& symbol, const Manifest* 
     }
   }
   if (missing.empty() && (needed == Weights::kAll || !extra.empty())) {
-    missing = WeightsOf(symbol.graph, manifest == nullptr && !extra.empty());
+    const Suspects suspects = !symbol.manifest.empty() ? Suspects::kNone
+                              : extra.empty()          ? Suspects::kByName
+                                                       : Suspects::kAll;
+    missing = WeightsOf(symbol.graph, suspects);
     std::erase_if(missing, [&](const std::string& name) { return parameters.contains(name); });
   }
   const std::string surplus = extra.empty() ? "" : Text({"it has ", Listed(extra), ", which the model does not"});

@@ -59,6 +59,7 @@ Output::Output(std::string path) : path_(std::move(path)), target_(path_) {
 Output::~Output() {
   if (file_ != nullptr) static_cast<void>(std::fclose(file_));
   if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (!old_.empty()) unlink(old_.c_str());
 }
 
 void Output::Write(const void* data, int64_t bytes) {
@@ -96,6 +97,23 @@ void Output::Replace() {
   temporary_.clear();
 }
 
+void Output::KeepOld() {
+  if (temporary_.empty()) return;
+  std::string name = TemporaryName(target_);
+  if (link(target_.c_str(), name.c_str()) == 0) {
+    old_ = std::move(name);
+  } else {
+    is_new_ = errno == ENOENT;
+  }
+}
+
+void Output::PutBackOld() noexcept {
+  if (!temporary_.empty()) return;  // It has not been replaced.
+  if (is_new_) unlink(target_.c_str());
+  if (!old_.empty()) static_cast<void>(std::rename(old_.c_str(), target_.c_str()));
+  old_.clear();
+}
+
 void Output::Commit() {
   Finish();
   Replace();
@@ -105,12 +123,18 @@ void Output::CommitInOrder(std::initializer_list<Output*> outputs) {
   std::vector<std::string> folders;  // Made first, so that no lack of memory can stop it halfway.
   for (Output* output : outputs) {
     output->Finish();
+    output->KeepOld();
     folders.push_back(FolderOf(output->target_) + ".");
   }
-  auto folder = folders.begin();
-  for (Output* output : outputs) {
-    output->Replace();
-    SyncFolder(*folder++);
+  try {
+    auto folder = folders.begin();
+    for (Output* output : outputs) {
+      output->Replace();
+      SyncFolder(*folder++);
+    }
+  } catch (...) {
+    std::for_each(std::rbegin(outputs), std::rend(outputs), [](Output* output) { output->PutBackOld(); });
+    throw;
   }
 }
 

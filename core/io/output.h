@@ -33,16 +33,21 @@ class Output {
   uint32_t ChecksumOf(FunctionRef<void()> write);
 
   void Commit();
-  // Replaces no file until all are safely written, and then replaces them in this order.
+  // Replaces no file until all are safely written, and then replaces them in this order. If one cannot be replaced,
+  // those before it are put back, on any file system that has hard links.
   static void CommitInOrder(std::initializer_list<Output*> outputs);
 
  private:
   void Finish();
   void Replace();
+  void KeepOld();
+  void PutBackOld() noexcept;
 
   std::string path_;
   std::string target_;
   std::string temporary_;  // Empty once there is nothing to remove.
+  std::string old_;        // A second name of the old file, if it has been given one.
+  bool is_new_ = false;    // KeepOld found no old file.
   std::FILE* file_ = nullptr;
   int64_t position_ = 0;
   bool summing_ = false;

@@ -31,6 +31,7 @@ def step(net, *trainers):
         lambda: [dense()],
         lambda: {"a": (dense(),)},
         lambda: {dense()},
+        lambda: types.SimpleNamespace(head=dense()),
         lambda: [gluon.Parameter("loose", shape=1)],
     ],
 )

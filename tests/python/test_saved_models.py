@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import os
 import resource
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -27,8 +29,8 @@ def network(activation="relu", widths=(600, 2)):
     return net
 
 
-def fitted_module(rate=0.1):
-    scores = sym.FullyConnected(sym.var("data"), num_hidden=600, name="fc")
+def fitted_module(rate=0.1, width=600):
+    scores = sym.FullyConnected(sym.var("data"), num_hidden=width, name="fc")
     module = mx.mod.Module(sym.SoftmaxOutput(scores, name="softmax"))
     batches = mx.io.NDArrayIter(DATA, np.array([0, 1]), 2)
     module.fit(batches, num_epoch=1, optimizer="adam", optimizer_params={"learning_rate": rate})
@@ -90,6 +92,65 @@ def test_a_full_disk_leaves_the_old_checkpoint_with_its_states(tmp_path):
     with pytest.raises(OSError, match=r"net-0001\.states"), files_limited_to(limit):
         other.save_checkpoint(tmp_path / "net", 1, True)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("had_params", [False, True])
+def test_a_file_that_cannot_be_replaced_brings_the_others_back(tmp_path, had_params):
+    params, states = tmp_path / "net-0001.params", tmp_path / "net-0001.states"
+    if had_params:
+        params.write_bytes(b"old")
+    os.mkfifo(states)
+
+    def obstruct():
+        with open(states, "rb") as pipe:  # The states fill the pipe, so saving waits for the read.
+            (tmp_path / "net-symbol.json").mkdir()
+            pipe.read()
+
+    module = fitted_module(width=6000)
+    thread = threading.Thread(target=obstruct, daemon=True)
+    thread.start()
+    with pytest.raises(OSError, match=r"net-symbol\.json"):
+        module.save_checkpoint(tmp_path / "net", 1, True)
+    thread.join()
+    files = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+    assert files == ({params: b"old"} if had_params else {})
+
+
+def test_a_constant_that_holds_a_size_stays_with_its_guard(tmp_path):
+    class Mean(nn.HybridBlock):
+        def forward(self, x):
+            return x.sum(axis=1) / nd.array([x.shape[1]])
+
+    net = Mean()
+    net.hybridize()
+    for epoch, length in enumerate((8, 4)):
+        net(nd.ones((1, length)))
+        net.export(tmp_path / "net", epoch)
+    with pytest.raises(RuntimeError, match="another graph"):
+        through_imports(tmp_path / "net", 0)
+
+
+def test_a_resumed_run_keeps_its_earlier_epochs_loadable(tmp_path):
+    net, prefix = network(), tmp_path / "net"
+    path, params = net.export(prefix)
+    gluon.SymbolBlock.imports(path, "data", params).export(prefix, 1)
+    mx.model.save_checkpoint(prefix, 2, *mx.model.load_checkpoint(prefix, 1))
+    for epoch in range(3):
+        close(through_predictor(prefix, epoch), net(nd.array(DATA)))
+
+
+def test_a_predictor_knows_weights_by_their_names_where_there_is_no_manifest(tmp_path):
+    def save(name):
+        scores = sym.FullyConnected(sym.var("data"), sym.var("w"), sym.var(name), num_hidden=1)
+        scores.save(tmp_path / "net-symbol.json")
+
+    nd.save(tmp_path / "net-0000.params", {"arg:w": nd.ones((1, 4))})
+    save("1.bias")
+    with pytest.raises(RuntimeError, match=r"cannot load.*lacks '1\.bias'"):
+        through_predictor(tmp_path / "net")
+    save("offset")
+    with pytest.raises(RuntimeError, match="the model needs 'offset'"):
+        through_predictor(tmp_path / "net")
 
 
 @every_loader

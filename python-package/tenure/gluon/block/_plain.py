@@ -19,7 +19,7 @@ from tenure.gluon._edition import Edition, Watched
 from tenure.gluon._hooks import HookHandle, Hooks
 from tenure.gluon._late_parameters import Collection
 from tenure.gluon._naming import NameScope
-from tenure.gluon.block._hidden import members_in_containers
+from tenure.gluon.block._containers import objects_in
 from tenure.gluon.block._summary import summarize
 from tenure.gluon.block._tracing import on_arrays
 from tenure.gluon.parameter._dict import ParameterDict, _load_into, _read_named
@@ -142,12 +142,18 @@ class Block(Watched):
     def _all_params(self) -> list[Parameter]:
         return list(dict.fromkeys(p for _, block in self._walk() for p in block._own_params()))
 
+    def _held(self) -> Iterator[tuple[str, Watched]]:
+        """The blocks and parameters inside containers, each with its attribute's name."""
+        for name, value in vars(self).items():
+            if name not in self._not_in_graphs and not isinstance(value, Watched):
+                yield from ((name, each) for each in objects_in(value) if isinstance(each, Watched))
+
     def _checked_params(self) -> list[Parameter]:
         """The same, but it raises if the tree holds parameters that are not among them."""
         params = self._all_params()
         known = set(params)
         for _, block in self._walk():
-            for name, member in members_in_containers(vars(block)):
+            for name, member in block._held():
                 if not known.issuperset(_params_beside(member, self)):
                     raise StateError(
                         f"{type(block).__name__}.{name} holds a {type(member).__name__} that is no "

@@ -27,7 +27,7 @@ def summarize(network: Block, inputs: tuple[Any, ...]) -> str:
     def note(block: Block, _: object, outputs: Any) -> None:
         if _native.trace.get() is None:  # And not while deferred shapes are inferred.
             used.extend(block.params.values())
-            count = sum(param.data().size for param in block.params.values())
+            count = sum(param._stored().size for param in block.params.values())
             rows.append((f"{type(block).__name__}-{len(rows)}", _shapes(outputs), count))
 
     with ExitStack() as hooks:
@@ -38,8 +38,8 @@ def summarize(network: Block, inputs: tuple[Any, ...]) -> str:
                 hooks.enter_context(block.register_forward_hook(note))
         network(*inputs)
 
-    total, unique = (sum(param.data().size for param in each) for each in (used, set(used)))
-    trained = sum(param.data().size for param in used if param.grad_req != "null")
+    total, unique = (sum(param._stored().size for param in each) for each in (used, set(used)))
+    trained = sum(param._stored().size for param in used if param.grad_req != "null")
     title, *table = (
         "{:>20}  {:>42} {:>15}".format(*row)
         for row in [("Layer (type)", "Output Shape", "Param #"), *rows]

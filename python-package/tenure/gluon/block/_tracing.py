@@ -18,8 +18,8 @@ from tenure.base import ArgumentError, ArgumentTypeError, StateError, TenureErro
 from tenure.context import Context
 from tenure.gluon._edition import Edition, noting_attributes
 from tenure.gluon._nesting import leaves, put_back, replace, take_out
+from tenure.gluon.block._containers import Snapshot
 from tenure.gluon.block._shape_reads import ShapeSource, TracedShape
-from tenure.gluon.block._snapshots import Snapshot
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 from tenure.util import _in_style
