@@ -98,7 +98,7 @@ Record ReadRecord(Input& input, int64_t offset) {
 struct Directory {
   int64_t count;
   int64_t offset;
-  int64_t size;
+  int64_t end;  // Where the records that follow it stand.
 };
 
 Directory FindDirectory(Input& input) {
@@ -112,9 +112,9 @@ Directory FindDirectory(Input& input) {
     input.Reject({"it is truncated or corrupt: ", input.remaining(), " bytes follow the zip directory, not ",
                   int64_t{end.comment_length}});
   const int64_t locator_at = end_at - int64_t{sizeof(End64Locator)};
-  if (locator_at < 0 || !input.Has("PK\6\7", locator_at)) return {end.count, end.directory_offset, end.directory_size};
+  if (locator_at < 0 || !input.Has("PK\6\7", locator_at)) return {end.count, end.directory_offset, end_at};
   const auto end64 = ReadRecord<End64>(input, ReadRecord<End64Locator>(input, locator_at).offset);
-  return {end64.count, end64.directory_offset, end64.directory_size};
+  return {end64.count, end64.directory_offset, locator_at - int64_t{sizeof(End64)}};
 }
 
 Entry ReadEntry(Input& input) {
@@ -181,9 +181,10 @@ void ReadZip(Input& input, FunctionRef<void(std::string_view, Input&)> visit) {
     Input member = Input::FromBytes(contents, Text({"'", entry.name, "' in ", input.name()}));
     visit(entry.name, member);
   }
-  if (next_entry - directory.offset != directory.size)
-    input.Reject(
-        {"it is corrupt: its directory does not hold exactly the ", directory.count, " members that it claims"});
+  if (next_entry != directory.end) {
+    input.Reject({"it is corrupt: ", directory.end - next_entry, " bytes follow the ", directory.count,
+                  " members that its directory claims"});
+  }
 }
 
 void WriteZip(Output& output, const std::vector<std::string>& names, FunctionRef<void(size_t)> write_member) {

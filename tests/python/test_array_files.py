@@ -78,7 +78,7 @@ def saved(folder, name):
 def test_what_follows_the_arrays_is_not_dropped(tmp_path, name):
     contents = saved(tmp_path, name)
     for more in (b"\x01", contents):
-        with pytest.raises(mx.base.BadFileError, match=r"bytes follow|bytes after"):
+        with pytest.raises(mx.base.BadFileError, match="bytes follow"):
             nd.load_frombuffer(contents + more)
 
 
@@ -105,7 +105,7 @@ def test_damage_to_numpys_files_is_found(tmp_path):
         (archive([("a.npy", one), ("a", one)]), "two arrays named 'a'"),
         (two.replace(b"first", b"fir5t", 1), "has another name"),
         (two.replace(np.float32(1).tobytes(), np.float32(2).tobytes(), 1), "checksum"),
-        (two[:-14] + struct.pack("<HH", 1, 1) + two[-10:], "exactly the 1 members"),
+        (two[:-14] + struct.pack("<HH", 1, 1) + two[-10:], "follow the 1 members"),
     ]:
         with pytest.raises(mx.TenureError, match=cause):
             nd.load_frombuffer(contents)

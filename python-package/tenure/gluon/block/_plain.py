@@ -187,7 +187,7 @@ class Block(Watched):
         by_path: dict[str, Parameter] = {}
         for path, block in blocks:
             own = [(block._saved_name(name), param) for name, param in block._reg_params.items()]
-            # One that is no attribute, such as one in a list, goes by the name that `get` was given.
+            # One that is no attribute, such as one in a list, has the name that `get` was given.
             own += [
                 (name.removeprefix(block.params.prefix), param)
                 for name, param in block.params.items()

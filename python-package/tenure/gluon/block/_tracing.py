@@ -237,7 +237,7 @@ class TracedCall:
             self._specs = _specs(arrays) if trace.info()[1] else None
             trace.infer_parameters()
         self._modes = _native.modes.get() if trace.depends_on_modes else None
-        # What forward itself changes, such as a log that it appends to, is not what it computes from.
+        # What forward itself changes, such as a log that it appends to, is not one of its inputs.
         self._snapshots = [
             each for each in trace.snapshots.values() if each.can_change and each.is_current()
         ]
