@@ -15,7 +15,10 @@
 namespace tn {
 namespace {
 
-constexpr uint64_t kStatesMark = uint64_t{1} << 32;  // Keeps the stamp of a states file from being 0.
+// No stamp is 0, which means none. Each is even, because a file with '{' in that place would be taken for safetensors.
+constexpr uint32_t kLeastStamp = 2;
+
+uint64_t StatesStamp(uint32_t parameters_checksum) { return uint64_t{parameters_checksum} << 32 | kLeastStamp; }
 
 // What a symbol file says of the parameters that it was saved with.
 struct Manifest {
@@ -33,7 +36,7 @@ uint32_t Extend(uint32_t checksum, std::string_view bytes) {
   return crc32_z(checksum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-// Never 0. It covers what the graph computes and for which inputs, and so neither its operators' names, which differ
+// It covers what the graph computes and for which inputs, and so neither its operators' names, which differ
 // from one trace of a block to the next, nor the annotations that change no result.
 uint32_t ChecksumOf(const Graph& graph) {
   std::unordered_map<const GraphNode*, uint32_t> sums;
@@ -49,7 +52,7 @@ uint32_t ChecksumOf(const Graph& graph) {
     text += node->Find(kGuardsKey).value_or("");  // A size that was read may have gone into a saved constant.
     sums[node.get()] = with_entries(std::move(text), node->inputs);
   }
-  return std::max(with_entries("", graph.outputs), uint32_t{1});
+  return std::max(with_entries("", graph.outputs) & ~1U, kLeastStamp);
 }
 
 uint32_t ChecksumOf(Input& input) {
@@ -182,7 +185,7 @@ void SaveModel(const Graph& graph, const std::string& symbol_path, ArrayFile par
     return Output::CommitInOrder({&parameter_output, &symbol_output});
   }
   RequireDistinctNames(states->contents);
-  states->contents.stamp = kStatesMark | parameter_output.ChecksumOf(write_parameters);
+  states->contents.stamp = StatesStamp(parameter_output.ChecksumOf(write_parameters));
   Output states_output(states->path);
   WriteParams(states_output, states->contents);
   Output::CommitInOrder({&states_output, &parameter_output, &symbol_output});
@@ -207,7 +210,7 @@ Model LoadModel(Input& symbol, Input& parameters, Input* states, Weights needed)
                        ". Either saving was interrupted, or another model was saved under the same name"});
   }
   if (const uint64_t wanted = states != nullptr ? ReadStamp(*states) : 0;
-      wanted != 0 && wanted != (kStatesMark | ChecksumOf(parameters))) {
+      wanted != 0 && wanted != StatesStamp(ChecksumOf(parameters))) {
     states->Reject({"it was saved with other parameters than those in ", parameters.name(),
                     ". Either saving was interrupted, or they were saved again without it"});
   }

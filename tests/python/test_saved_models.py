@@ -261,6 +261,14 @@ def test_another_models_weights_load_where_that_is_asked_for(tmp_path):
     close(block.collect_params()["net_dense0_weight"].data(), donor[0].weight.data())
 
 
+def test_no_stamp_looks_like_another_format(tmp_path):
+    for factor in range(12):
+        mx.model.save_checkpoint(tmp_path / "net", 0, sym.var("data") * factor, {}, {})
+        assert (tmp_path / "net-0000.params").read_bytes()[8] % 2 != ord("{") % 2
+    fitted_module().save_checkpoint(tmp_path / "net", 0, True)
+    assert (tmp_path / "net-0000.states").read_bytes()[8] == 2
+
+
 def test_an_export_has_only_what_mxnet_reads(tmp_path):
     net = network()
     path, params = net.export(tmp_path / "net")
