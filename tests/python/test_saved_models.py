@@ -261,6 +261,31 @@ def test_another_models_weights_load_where_that_is_asked_for(tmp_path):
     close(block.collect_params()["net_dense0_weight"].data(), donor[0].weight.data())
 
 
+@pytest.mark.parametrize("in_numpy", [False, True])
+def test_a_scalar_parameter_keeps_its_rank(tmp_path, in_numpy):
+    class Scaled(nn.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.scale = self.params.get("scale", shape=(), init=mx.init.Constant(3))
+
+        def forward(self, x):
+            return x.sum() * self.scale.data()
+
+    shape = () if in_numpy else (1,)
+    with mx.util.np_array(in_numpy):
+        net, other, x = Scaled(), Scaled(), (mx.np if in_numpy else nd).ones(2)
+        net.initialize()
+        net.hybridize()
+        net.save_parameters(tmp_path / "net")
+        other.load_parameters(tmp_path / "net")
+        for block in (net, other):
+            assert (block(x).shape, block(x).asscalar()) == (shape, 6)
+        path, params = net.export(tmp_path / "net")
+    result = gluon.SymbolBlock.imports(path, "data", params)(x)
+    assert (result.shape, result.asscalar()) == (shape, 6)
+    assert mx.model.load_checkpoint(tmp_path / "net", 0)[1].popitem()[1].shape == shape
+
+
 def test_no_stamp_looks_like_another_format(tmp_path):
     for factor in range(12):
         mx.model.save_checkpoint(tmp_path / "net", 0, sym.var("data") * factor, {}, {})

@@ -21,7 +21,7 @@ from tenure.initializer import Initializer
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 from tenure.symbol._functions import _annotations
-from tenure.util import _in_style
+from tenure.util import _in_style, is_np_array
 
 if TYPE_CHECKING:
     from tenure.kvstore import KVStore
@@ -48,6 +48,12 @@ def _is_brief(init: object) -> bool:
     """Whether an initializer's description is a few plain values, and so fit for a symbol."""
     values = getattr(init, "_kwargs", {"unknown": None}).values()
     return all(isinstance(value, int | float | str) for value in values)
+
+
+def _as_scalar(array: NDArray) -> NDArray:
+    """Only an `np` array keeps rank 0."""
+    scalar: NDArray = array.as_np_ndarray().reshape(())
+    return scalar
 
 
 class Parameter(Watched):
@@ -109,6 +115,8 @@ class Parameter(Watched):
         """Fills in unknown sizes; known ones cannot change."""
         new = tuple(max(int(size), 0) for size in np.atleast_1d(shape))
         old = (0,) * len(new) if self._shape is None else self._shape
+        if (old, new) == ((), (1,)):  # That is how `nd` holds a scalar.
+            return
         if len(old) != len(new) or any(a and b and a != b for a, b in zip(old, new, strict=True)):
             raise MismatchError(f"parameter {self.name!r} has shape {old}, which cannot be {new}")
         self._shape = tuple(a or b for a, b in zip(old, new, strict=True))
@@ -178,7 +186,12 @@ class Parameter(Watched):
             default(initializer.InitDesc(self.name, {"__init__": chosen}), _in_style(data))
             if self._store is not None:
                 self._store._broadcast([("a parameter", data)])
-            self._adopt(data, contexts)
+            self._adopt(_as_scalar(data) if self._shape == () and is_np_array() else data, contexts)
+
+    def _adopt_copy(self, data: Any, contexts: Sequence[Context]) -> None:
+        with _apart():
+            copy = nd.array(data, contexts[0], self._dtype)
+            self._adopt(_as_scalar(copy) if data.shape == () else copy, contexts)
 
     def _adopt(self, data: NDArray, contexts: Sequence[Context]) -> None:
         """Takes over the array's memory, under handles that no scope owns, and copies it about."""
@@ -289,10 +302,10 @@ class Parameter(Watched):
             raise StateError(f"cannot set parameter {self.name!r} while a block is being traced")
         self.shape = data.shape
         contexts = self.list_ctx()
+        if self._data is None:
+            self._adopt_copy(data, contexts)
+            return
         with _apart():
-            if self._data is None:
-                self._adopt(nd.array(data, contexts[0], self._dtype), contexts)
-                return
             for array in self.list_data():
                 array[:] = data
 
@@ -315,8 +328,7 @@ class Parameter(Watched):
             return
         self.shape = data.shape
         contexts = self._deferred[2] if ctx is None and self._deferred else _contexts(ctx)
-        with _apart():
-            self._adopt(nd.array(data, contexts[0], self._dtype), contexts)
+        self._adopt_copy(data, contexts)
 
     def _follow_attachments(self) -> None:
         """A program may have called `attach_grad` on the arrays themselves."""
