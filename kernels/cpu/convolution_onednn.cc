@@ -69,6 +69,28 @@ struct Description {
   Epilogue epilogue;
 };
 
+// oneDNN 3.13 crashes on some windows that lie wholly in the padding (github.com/uxlfoundation/oneDNN/issues/5942).
+bool IsSafe(const Window& window) {
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    if (window.pad_before[axis] >= window.Span(axis) || window.pad_after[axis] >= window.Span(axis)) return false;
+  }
+  return true;
+}
+
+// Its weight gradients also go outside their buffers in these cases.
+bool IsWeightGradientSafe(const ConvolutionShape& shape) {
+  const Window& window = shape.window;
+  // The pixels of a strided 1x1 kernel are gathered into scratch that is sized by the channels, but filled by whole
+  // vectors of channels (github.com/uxlfoundation/oneDNN/issues/6035).
+  if (window.kernel.elements() == 1 && shape.is_strided()) return false;
+  if (window.rank() < 3) return IsSafe(window);
+  // The 3-D kernels lose their place in the padding when they stride through the depth, or outgrow the input.
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    if (window.Span(axis) > window.input[axis]) return false;
+  }
+  return window.stride[0] == 1 && IsSafe(window);
+}
+
 // With few channels in a group, a convolution is limited by memory and not by its multiplications.
 bool IsRounded(const ConvolutionShape& shape) { return shape.weight[1] >= kLine && MultipliesInBfloat16(); }
 
@@ -93,6 +115,7 @@ const void* Factor(Call& call, const float* images, const Shape& shape, bool rou
 }  // namespace
 
 bool TryConvolveOneDnn(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays) {
+  if (!IsSafe(shape.window)) return false;
   const bool rounded = IsRounded(shape);
   const auto primitive = Find(DNNL_ARG_DST, shape, arrays.bias != nullptr, rounded);
   if (primitive->is_reference()) return false;
@@ -110,6 +133,7 @@ bool TryConvolveOneDnn(Call& call, const ConvolutionShape& shape, const Convolut
 }
 
 bool TryDataGradientOneDnn(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays) {
+  if (!IsSafe(shape.window)) return false;
   const bool rounded = IsRounded(shape);
   const auto primitive = Find(DNNL_ARG_DIFF_SRC, shape, false, rounded);
   if (primitive->is_reference()) return false;
@@ -121,9 +145,7 @@ bool TryDataGradientOneDnn(Call& call, const ConvolutionShape& shape, const Conv
 }
 
 bool TryWeightGradientOneDnn(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays) {
-  // oneDNN 3.13 gathers the pixels of a strided 1x1 kernel into scratch that it sizes by the channels, but fills by
-  // whole vectors of channels, so it writes past the end (github.com/uxlfoundation/oneDNN/issues/6035).
-  if (shape.window.kernel.elements() == 1 && shape.is_strided()) return false;
+  if (!IsWeightGradientSafe(shape)) return false;
   const bool rounded = IsRounded(shape);
   const auto primitive = Find(DNNL_ARG_DIFF_WEIGHTS, shape, false, rounded);
   if (primitive->is_reference()) return false;

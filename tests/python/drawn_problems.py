@@ -164,6 +164,41 @@ def convolution(rng):
     return problem
 
 
+def cramped_convolution(rng):
+    """A kernel about as large as its input, so that most windows reach into the padding."""
+    while True:
+        axes = [cramped_axis(rng) for _ in range(one_of(rng, 1, 2, 2, 3, 3))]
+        sides, kernel, stride, dilate, pad = zip(*axes, strict=True)
+        travel = np.add(sides, np.multiply(2, pad)) - np.multiply(dilate, np.subtract(kernel, 1))
+        if travel.min() > 0 and math.prod(kernel) * math.prod(-(-travel // stride)) < 10_000:
+            break
+    groups = one_of(rng, 1, 1, 1, 2, 16)
+    channels, filters = (1, 1) if groups == 16 else (size(rng, 33), size(rng, 33))
+    shapes = [(size(rng, 4), groups * channels, *sides), (groups * filters, channels, *kernel)]
+    attributes = {"kernel": kernel, "stride": stride, "dilate": dilate, "pad": pad, "no_bias": True}
+    attributes |= {"num_group": groups, "num_filter": groups * filters}
+    precision = one_of(rng, "float32", "bfloat16")
+    return Problem(
+        "Convolution",
+        shapes,
+        attributes,
+        threads(rng),
+        precision,
+        coarse=True,
+        has_quick_reference=False,
+    )
+
+
+def cramped_axis(rng):
+    """The input's size, and the window's size, stride, dilation and padding."""
+    if sometimes(rng, 2):
+        return one_of(rng, (3, 1, 1, 1, 0), (5, 3, 1, 1, 1))
+    kernel, dilate = one_of(rng, 1, 2, 3, 4, 5, 7, 7, 11, 11, 31, 125), one_of(rng, 1, 1, 1, 2, 3)
+    span = dilate * (kernel - 1) + 1
+    pad = one_of(rng, 0, span // 2, span // 2, int(rng.integers(span + 1)), 63)
+    return int(rng.integers(1, kernel + 6)), kernel, one_of(rng, 1, 1, 2, 2, 3, 4), dilate, pad
+
+
 def deconvolution(rng):
     """It runs a convolution's passes in other roles, so those have checked its float64 form."""
     data, weight, result, attributes = convolution_sizes(rng)
@@ -273,5 +308,13 @@ def recurrence(rng):
 
 FAMILIES = {
     family.__name__: family
-    for family in (product, convolution, deconvolution, pooling, norm, recurrence)
+    for family in (
+        product,
+        convolution,
+        cramped_convolution,
+        deconvolution,
+        pooling,
+        norm,
+        recurrence,
+    )
 }

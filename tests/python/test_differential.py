@@ -43,6 +43,27 @@ def test_a_shortcut_over_few_channels(instruction_set):
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.parametrize(
+    ("data", "kernel", "stride", "pad"),
+    [
+        ((4, 8, 7, 7, 7), (11, 11, 11), (2, 2, 2), (5, 5, 5)),
+        ((4, 16, 6, 5, 3), (7, 3, 1), (2, 1, 1), (3, 1, 0)),
+        ((2, 64, 1, 1), (125, 1), (2, 2), (63, 63)),
+    ],
+)
+def test_windows_that_lie_mostly_in_the_padding(data, kernel, stride, pad):
+    source = f"""
+        import numpy, differential, drawn_problems
+        geometry = dict(kernel={kernel}, stride={stride}, pad={pad}, num_filter=7, no_bias=True)
+        shapes = [{data}, (7, {data[1]}, *{kernel})]
+        problem = drawn_problems.Problem("Convolution", shapes, geometry, threads=3)
+        problem.has_quick_reference = False
+        differential.check(problem, numpy.random.default_rng(0))
+    """
+    result = run_python(source, PYTHONPATH=str(Path(__file__).parent))
+    assert result.returncode == 0, result.stderr
+
+
 @pytest.mark.resident
 @pytest.mark.parametrize(("end", "offset"), [("after", 12), ("before", -1)])
 def test_a_guard_page_stops_the_first_byte_beyond_a_buffer(end, offset):
