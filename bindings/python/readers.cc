@@ -17,7 +17,7 @@ void BindReaders(nb::module_& module) {
     TnNDArrayInfo label = data;
     int64_t batches = 0;
     CallQuick(TnReaderGetInfo, reader_class.Unwrap(reader), &data, &label, &batches);
-    return nb::make_tuple(ShapeOf(data), ShapeOf(label), data.dtype, batches);
+    return nb::make_tuple(ShapeOf(data), ShapeOf(label), data.dtype, label.dtype, batches);
   });
   module.def("reader_read", [](nb::handle reader, int64_t pass, int64_t batch) {
     std::array<TnHandle, 2> arrays{};
@@ -38,6 +38,8 @@ void BindReaders(nb::module_& module) {
     Call(TnRecordAppend, ToText(path).c_str(), buffer.data(), buffer.size(), &next);
     return next;
   });
+  module.def("image_folder_list",
+             [](nb::handle root) { return Create(array_class, TnImageFolderList, ToText(root).c_str()); });
   module.def("image_decode", [](nb::handle bytes, int32_t channels) {
     const HostBuffer buffer(bytes, PyBUF_SIMPLE);
     return Create(array_class, TnImageDecode, buffer.data(), buffer.size(), channels);

@@ -1,5 +1,6 @@
 #include "capi/src/call.h"
 #include "capi/src/interruption.h"
+#include "core/data/class_folders.h"
 #include "core/data/reader.h"
 #include "core/data/sharding.h"
 #include "core/io/image.h"
@@ -84,6 +85,20 @@ TnStatus TnRecordAppend(const TnCallContext* call, const char* path, const void*
   return Guard(call, [&](const Call&) {
     Required(next, "next");
     *next = AppendRecord(std::string(RequiredText(path, "path")), AsText(BytesArgument(data, bytes, "data")));
+  });
+}
+
+TnStatus TnImageFolderList(const TnCallContext* call, const char* root, TnNDArrayHandle* out) {
+  Clear(out);
+  return Guard(call, [&](const Call& c) {
+    Required(out, "out");
+    const Interruptible interruptible = AllowInterruption(call);
+    std::string names;
+    for (const ClassFolder& folder : ListClassFolders(std::string(RequiredText(root, "root")))) {
+      names.append(folder.name).push_back('\0');
+      for (const ClassFolder::Picture& picture : folder.pictures) names.append(picture.path).push_back('\0');
+    }
+    *out = PublishBytes(c, {std::ssize(names)}, names.data());
   });
 }
 

@@ -18,7 +18,7 @@ std::optional<Range> ChosenColumns(const SourceOptions& options, const std::stri
   const int64_t needed = options.SampleShape(kind + "_shape").elements();
   TN_REQUIRE(range[1] - range[0] == needed, kind, "_columns has ", range[1] - range[0], " columns, but ", kind,
              "_shape asks for ", needed);
-  return Range{range[0], range[1]};
+  return Range{range[0], range[1], kind == "data" ? options.data_type() : options.label_type()};
 }
 
 bool HasLabelFile(const SourceOptions& options) {
@@ -30,12 +30,12 @@ csv::Columns ColumnsOfDataFile(const SourceOptions& options) {
   const int64_t count = options.SampleShape("data_shape").elements();
   const auto data = ChosenColumns(options, "data");
   const auto label = HasLabelFile(options) ? std::nullopt : ChosenColumns(options, "label");
-  if (!label) return data ? csv::Columns{{*data}} : csv::Columns::All(count);
+  if (!label) return data ? csv::Columns{{*data}} : csv::Columns::All(count, options.data_type());
   if (data) return {{*data, *label}};
   const int64_t all = count + (label->end - label->begin);
   TN_REQUIRE(label->end <= all, "label_columns ends at ", label->end, ", but the data and the labels have only ", all,
              " columns; give data_columns too");
-  return {{{0, label->begin}, {label->end, all}, *label}, all};
+  return {{{0, label->begin, options.data_type()}, {label->end, all, options.data_type()}, *label}, all};
 }
 
 // An option that is one of the characters in `allowed`, or '\0' if it was not given.
@@ -54,8 +54,7 @@ csv::Format FormatOf(const SourceOptions& options, bool holds_labels) {
     TN_REQUIRE(attrs.Int(own) >= 0, own, " cannot be negative");
     return attrs.Has(own) ? std::optional(attrs.Int(own)) : std::nullopt;
   };
-  csv::Format format{.dtype = attrs.Type("dtype"),
-                     .skip_rows = count("skip_rows").value_or(0),
+  csv::Format format{.skip_rows = count("skip_rows").value_or(0),
                      .skip_footer = count("skip_footer"),
                      .delimiter = Mark(options, "delimiter", ",;\t| :^~/!@&"),
                      .marks = {Mark(options, "decimal", ".,"), Mark(options, "thousands", csv::kThousandsMarks)},
@@ -100,7 +99,7 @@ class CsvSource final : public Source {
     csv::Format format = FormatOf(options, true);
     format.expects_commas = data_.has_decimal_commas();
     labels_.emplace(Input::FromFile(options.Path("label_csv")),
-                    chosen ? csv::Columns{{*chosen}} : csv::Columns::All(label_shape.elements()), format);
+                    chosen ? csv::Columns{{*chosen}} : csv::Columns::All(label_shape.elements(), label_dtype), format);
     CheckAlignment(data_, *labels_);
   }
 
@@ -110,13 +109,13 @@ class CsvSource final : public Source {
       for (AttrValue& value : labels_->Row(index)) row.push_back(std::move(value));
     }
     if (std::ssize(row) == data_shape.elements()) row.emplace_back(0);
-    Store(std::span(row).first(data_shape.elements()), data);
-    Store(std::span(row).subspan(data_shape.elements()), label);
+    Store(std::span(row).first(data_shape.elements()), data, dtype);
+    Store(std::span(row).subspan(data_shape.elements()), label, label_dtype);
   }
 
  private:
-  void Store(std::span<const AttrValue> values, std::byte* to) const {
-    for (const AttrValue& value : values) cpu::ConvertScalar(value, std::exchange(to, to + SizeOf(dtype)), dtype);
+  static void Store(std::span<const AttrValue> values, std::byte* to, DType type) {
+    for (const AttrValue& value : values) cpu::ConvertScalar(value, std::exchange(to, to + SizeOf(type)), type);
   }
 
   csv::Table data_;
@@ -142,7 +141,6 @@ SourceKind CsvKind() {
                                 {"label_skip_rows", kInt, "None", ""},
                                 {"label_skip_footer", kInt, "None", ""},
                                 {"exact_integers", kBool, "True", ""}}),
-          .pads = true,
           .reshuffles = true,
           .open = [](const SourceOptions& options) -> std::unique_ptr<Source> {
             return std::make_unique<CsvSource>(options);

@@ -14,6 +14,11 @@ class MnistSource final : public Source {
     const Shape labels = Read(options.RequiredPath("label"), 1, labels_);
     TN_REQUIRE(images[0] == labels[0], "there are ", images[0], " images, but ", labels[0], " labels");
     TN_REQUIRE(IsFloating(dtype), "dtype must be a floating type, not ", dtype);
+    const int largest = labels_.empty() ? 0 : std::ranges::max(labels_);
+    TN_REQUIRE(largest <= (label_dtype == DType::kBool   ? 1
+                           : label_dtype == DType::kInt8 ? INT8_MAX
+                                                         : UINT8_MAX),
+               "the label ", largest, " of '", options.Path("label"), "' does not fit ", label_dtype);
     count = images[0];
     data_shape = options.attrs.Bool("flat") ? Shape{images[1] * images[2]} : Shape{1, images[1], images[2]};
   }
@@ -23,7 +28,7 @@ class MnistSource final : public Source {
     std::vector<float> values(size);
     for (int64_t at = 0; at < size; ++at) values[at] = static_cast<float>(pixels_[index * size + at]) / 256;
     cpu::ConvertRow(values.data(), DType::kFloat32, data, dtype, size);
-    cpu::ConvertRow(&labels_[index], DType::kUint8, label, dtype, 1);
+    cpu::ConvertRow(&labels_[index], DType::kUint8, label, label_dtype, 1);
   }
 
  private:
@@ -51,10 +56,10 @@ SourceKind MnistKind() {
           .attrs = ReaderAttrs({{"batch_size", kInt, "128", ""},
                                 {"shuffle", kBool, "True", ""},
                                 {"flat", kBool, "False", ""},
+                                {"last_batch_handle", kChoice, "discard", "", "discard|pad"},
                                 {"silent", kHint, "None", ""},
                                 {"input_shape", kHint, "None", ""},
                                 {"data_shape", kHint, "None", ""}}),
-          .pads = false,
           .reshuffles = false,
           .open = [](const SourceOptions& options) -> std::unique_ptr<Source> {
             return std::make_unique<MnistSource>(options);

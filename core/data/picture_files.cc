@@ -2,21 +2,22 @@
 
 #include <filesystem>
 
+#include "core/data/class_folders.h"
 #include "core/io/recordio.h"
 
 namespace tn {
 namespace {
 
-namespace fs = std::filesystem;
-
 class Records final : public PictureFiles {
  public:
   explicit Records(const SourceOptions& options) : records_(Input::FromFile(options.RequiredPath("path_imgrec"))) {
+    records_.state().AwaitNextTick();
     const std::string index = options.Path("path_imgidx");
     offsets_ = index.empty() ? FindRecords(records_) : ReadRecordIndex(Input::FromFile(index));
   }
 
   int64_t count() const override { return std::ssize(offsets_); }
+  std::string NameOf(int64_t index) const override { return Text({"record ", index, " of ", records_.name()}); }
 
   Image Read(int64_t index, int channels, std::vector<float>& labels) const override {
     const std::string record = ReadRecordAt(records_, offsets_[index]);
@@ -41,44 +42,27 @@ class Records final : public PictureFiles {
   std::vector<int64_t> offsets_;
 };
 
-// Without hidden entries, such as those that file managers leave.
-std::vector<std::string> Entries(const std::string& folder) {
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    if (!entry->path().filename().native().starts_with('.')) paths.push_back(entry->path());
-  }
-  if (error) {
-    Fail(error == std::errc::no_such_file_or_directory ? ErrorCode::kFileNotFound : ErrorCode::kIo,
-         {"cannot list '", folder, "': ", error.message()});
-  }
-  std::sort(paths.begin(), paths.end());
-  return paths;
-}
-
 class Folders final : public PictureFiles {
  public:
   explicit Folders(const SourceOptions& options) {
     TN_REQUIRE(options.attrs.Int("label_width") == 1, "a folder gives each picture one label");
     float label = 0;
-    for (const std::string& folder : Entries(options.RequiredPath("path_root"))) {
-      if (std::error_code error; !fs::is_directory(folder, error)) continue;
-      for (const std::string& file : Entries(folder)) {
-        const std::string name = LowerCase(file);
-        if (name.ends_with(".jpg") || name.ends_with(".jpeg") || name.ends_with(".png"))
-          files_.emplace_back(file, label);
-      }
+    for (ClassFolder& folder : ListClassFolders(options.RequiredPath("path_root"))) {
+      for (ClassFolder::Picture& picture : folder.pictures) samples_.push_back({std::move(picture), label});
       ++label;
     }
+    root_ = std::filesystem::absolute(options.Path("path_root"));  // The working folder may change.
+    const auto change_time = [](const Sample& sample) { return sample.picture.state.status_changed_ns(); };
+    std::ranges::max_element(samples_, {}, change_time)->picture.state.AwaitNextTick();
   }
 
-  int64_t count() const override { return std::ssize(files_); }
+  int64_t count() const override { return std::ssize(samples_); }
+  std::string NameOf(int64_t index) const override { return "'" + PathOf(index) + "'"; }
 
   Image Read(int64_t index, int channels, std::vector<float>& labels) const override {
-    const Input input = Input::FromFile(files_[index].first);
+    const Input input = Open(index);
     const std::string bytes = input.ReadAt(0, input.size(), "the picture");
-    labels[0] = files_[index].second;
+    labels[0] = samples_[index].label;
     try {
       return DecodeImage(bytes, channels);
     } catch (const Error& error) {
@@ -87,12 +71,26 @@ class Folders final : public PictureFiles {
   }
 
   void Identify(int64_t index, Digest& digest) const override {
-    const Input input = Input::FromFile(files_[index].first);
-    digest.Add(Text({files_[index].second, " ", input.size(), " "})).Add(input.ReadAt(0, input.size(), "the picture"));
+    const Input input = Open(index);
+    digest.Add(Text({samples_[index].label, " ", input.size(), " "})).Add(input.ReadAt(0, input.size(), "the picture"));
   }
 
  private:
-  std::vector<std::pair<std::string, float>> files_;
+  struct Sample {
+    ClassFolder::Picture picture;
+    float label;
+  };
+
+  std::string PathOf(int64_t index) const { return root_ / samples_[index].picture.path; }
+
+  Input Open(int64_t index) const {
+    Input input = Input::FromFile(PathOf(index));
+    if (input.state().WasWrittenSince(samples_[index].picture.state)) input.RejectAsChanged();
+    return input;
+  }
+
+  std::filesystem::path root_;
+  std::vector<Sample> samples_;
 };
 
 }  // namespace

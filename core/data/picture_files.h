@@ -22,6 +22,8 @@ class PictureFiles {
   virtual ~PictureFiles() = default;
 
   virtual int64_t count() const = 0;
+  // For an error.
+  virtual std::string NameOf(int64_t index) const = 0;
   // Fills `labels`, which has the size that every picture's must have.
   virtual Image Read(int64_t index, int channels, std::vector<float>& labels) const = 0;
   // Adds the picture's labels and its bytes, without decoding it.

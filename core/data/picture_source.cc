@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <cmath>
+
 #include "core/data/picture_files.h"
 #include "core/io/array_list.h"
 #include "core/io/input.h"
@@ -10,6 +12,22 @@ namespace tn {
 namespace {
 
 constexpr int64_t kLongestSide = 1 << 16;
+
+// Converts the values, and returns the first that the type does not hold. A floating type may round a value, but not
+// to infinity, and with `keeps_integers` not a whole number.
+std::optional<float> Store(const std::vector<float>& values, std::byte* to, DType dtype, bool keeps_integers) {
+  cpu::ConvertRow(values.data(), DType::kFloat32, to, dtype, std::ssize(values));
+  if (dtype == DType::kFloat32 || dtype == DType::kFloat64) return std::nullopt;
+  std::vector<float> stored(values.size());
+  cpu::ConvertRow(to, dtype, stored.data(), DType::kFloat32, std::ssize(values));
+  const bool may_round = IsFloating(dtype);
+  for (size_t at = 0; at < values.size(); ++at) {
+    const float value = values[at];
+    if (stored[at] == value) continue;
+    if (!may_round || std::isinf(stored[at]) || (keeps_integers && std::trunc(value) == value)) return value;
+  }
+  return std::nullopt;
+}
 
 class PictureSource final : public Source {
  public:
@@ -25,6 +43,11 @@ class PictureSource final : public Source {
                "inter_method must be from 0 to 4, not ", attrs_.Int("inter_method"));
     if (attrs_.Int("label_width") != 1) label_shape = {attrs_.Int("label_width")};
     TN_REQUIRE(attrs_.Int("label_width") > 0 && attrs_.Int("label_width") <= INT32_MAX, "label_width must be positive");
+    for (int channel = 0; channel < data_shape[0]; ++channel) {
+      TN_REQUIRE(attrs_.Float(kDeviations.at(channel)) != 0, kDeviations.at(channel), " cannot be 0");
+      TN_REQUIRE(options.Path("mean_img").empty() || attrs_.Float(kMeans.at(channel)) == 0, "give either mean_img or ",
+                 kMeans.at(channel));
+    }
     count = files_->count();
     PrepareMean(options.Path("mean_img"));
   }
@@ -42,8 +65,14 @@ class PictureSource final : public Source {
     if (attrs_.Bool("mirror") || (attrs_.Bool("rand_mirror") && draws[2] % 2 == 1)) {
       for (auto row = values.begin(); row != values.end(); row += data_shape[2]) std::reverse(row, row + data_shape[2]);
     }
-    cpu::ConvertRow(values.data(), DType::kFloat32, data, dtype, std::ssize(values));
-    cpu::ConvertRow(labels.data(), DType::kFloat32, label, dtype, std::ssize(labels));
+    if (const auto misfit = Store(values, data, dtype, false)) {
+      Fail(ErrorCode::kInvalidArgument,
+           {files_->NameOf(index), ": the value ", *misfit, " does not fit ", dtype, "; give another dtype"});
+    }
+    if (const auto misfit = Store(labels, label, label_dtype, true)) {
+      Fail(ErrorCode::kInvalidArgument, {files_->NameOf(index), ": the label ", *misfit, " does not fit ", label_dtype,
+                                         "; give a label_dtype such as float32"});
+    }
   }
 
   void Identify(int64_t index, Digest& digest) const override { files_->Identify(index, digest); }
@@ -154,7 +183,6 @@ SourceKind ImageRecordKind() {
                                 {"device_id", kHint, "None", ""},
                                 {"shuffle_chunk_size", kHint, "None", ""},
                                 {"shuffle_chunk_seed", kHint, "None", ""}}),
-          .pads = true,
           .reshuffles = true,
           .batches_ahead = 2,
           .open = [](const SourceOptions& options) -> std::unique_ptr<Source> {

@@ -84,7 +84,7 @@ Shape SourceOptions::SampleShape(std::string_view name) const {
 
 void Source::Identify(int64_t index, Digest& digest) const {
   const int64_t data_bytes = ArraySpec{data_shape, dtype}.bytes();
-  std::vector<std::byte> bytes(data_bytes + ArraySpec{label_shape, dtype}.bytes());
+  std::vector<std::byte> bytes(data_bytes + ArraySpec{label_shape, label_dtype}.bytes());
   Load(index, {}, bytes.data(), &bytes[data_bytes]);
   digest.Add(bytes);
 }
@@ -94,7 +94,7 @@ AttrSchema ReaderAttrs(std::initializer_list<AttrDef> own) {
   const AttrSchema common{
       {"seed", kInt, "0", ""},       {"num_parts", kInt, "1", ""},       {"part_index", kInt, "0", ""},
       {"dtype", kDType, "None", ""}, {"round_batch", kHint, "None", ""}, {"prefetch_buffer", kInt, "None", ""},
-      {"ctx", kHint, "None", ""}};
+      {"ctx", kHint, "None", ""},    {"label_dtype", kDType, "None", ""}};
   return common.With(own);
 }
 
@@ -112,6 +112,7 @@ Reader::Reader(std::string_view kind, std::span<const std::pair<std::string_view
     }
     attrs.RequireComplete();
     batch_size_ = attrs.Int("batch_size");
+    pads_ = !attrs.Offers("last_batch_handle") || attrs.Choice("last_batch_handle") == "pad";
     const int64_t parts = attrs.Int("num_parts");
     const int64_t part = attrs.Int("part_index");
     TN_REQUIRE(batch_size_ > 0, "batch_size must be positive, not ", batch_size_);
@@ -136,11 +137,12 @@ Reader::Reader(const Reader& whole, int64_t part, int64_t parts)
       source_(whole.source_),
       batch_size_(whole.batch_size_),
       most_ahead_(whole.most_ahead_),
+      pads_(whole.pads_),
       shuffles_(whole.shuffles_),
       seed_(whole.seed_),
       change_seed_(whole.change_seed_) {
   // This goes by the shortest part, so that all ranks raise together.
-  TN_REQUIRE(source_->count / parts >= (kind_.pads ? 1 : batch_size_), kind_.name, ": ", source_->count,
+  TN_REQUIRE(source_->count / parts >= (pads_ ? 1 : batch_size_), kind_.name, ": ", source_->count,
              " samples cannot give ", parts, " ranks a batch of ", batch_size_);
   ChooseRange(part, parts);
 }

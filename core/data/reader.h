@@ -26,8 +26,8 @@ class Reader {
   const Source& source() const { return *source_; }
   bool is_whole() const { return count_ == source_->count; }
   ArraySpec data_spec() const { return {Shape{batch_size_}.Then(source_->data_shape), source_->dtype}; }
-  ArraySpec label_spec() const { return {Shape{batch_size_}.Then(source_->label_shape), source_->dtype}; }
-  int64_t batch_count() const { return count_ / batch_size_ + (kind_.pads && count_ % batch_size_ != 0 ? 1 : 0); }
+  ArraySpec label_spec() const { return {Shape{batch_size_}.Then(source_->label_shape), source_->label_dtype}; }
+  int64_t batch_count() const { return count_ / batch_size_ + (pads_ && count_ % batch_size_ != 0 ? 1 : 0); }
 
   Batch Read(int64_t pass, int64_t batch);
 
@@ -54,6 +54,7 @@ class Reader {
   int64_t first_ = 0;  // This shard's range of the source.
   int64_t count_ = 0;
   int64_t most_ahead_;
+  bool pads_;  // Otherwise a short last batch is dropped.
   bool shuffles_;
   uint64_t seed_;
   uint64_t change_seed_;

@@ -17,6 +17,8 @@ struct SourceOptions {
   std::string RequiredPath(const std::string& name) const;
   // Attribute `name` as the shape of a sample.
   Shape SampleShape(std::string_view name) const;
+  DType data_type() const { return attrs.Type("dtype"); }
+  DType label_type() const { return attrs.Type("label_dtype", data_type()); }
 
   Attrs attrs;
   std::map<std::string, std::string> paths;
@@ -28,7 +30,7 @@ class Source {
   Source& operator=(const Source&) = delete;
   virtual ~Source() = default;
 
-  // Writes one sample as `dtype`. Many threads may call it at once.
+  // Writes one sample as `dtype` and `label_dtype`. Many threads may call it at once.
   virtual void Load(int64_t index, RandomStream random, std::byte* data, std::byte* label) const = 0;
   // Adds all that tells this sample from any other, and nothing random. By default that is what Load writes.
   virtual void Identify(int64_t index, Digest& digest) const;
@@ -37,16 +39,16 @@ class Source {
   Shape data_shape;
   Shape label_shape;
   DType dtype;
+  DType label_dtype;
 
  protected:
-  explicit Source(const SourceOptions& options) : dtype(options.attrs.Type("dtype")) {}
+  explicit Source(const SourceOptions& options) : dtype(options.data_type()), label_dtype(options.label_type()) {}
 };
 
 struct SourceKind {
   std::string_view name;
   std::string_view paths;  // The options that name files, separated by spaces.
   AttrSchema attrs;        // Made with ReaderAttrs.
-  bool pads;               // Otherwise a short last batch is dropped.
   bool reshuffles;         // For each pass, and not just once.
   int batches_ahead = 0;   // The default of prefetch_buffer.
   std::unique_ptr<Source> (*open)(const SourceOptions&);

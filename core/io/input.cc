@@ -11,6 +11,11 @@
 #include "core/engine/interruption.h"
 
 namespace tn {
+namespace {
+
+constexpr int64_t kWindowBytes = 4096;
+
+}  // namespace
 
 void FailWithErrno(int number, const char* action, const std::string& path) {
   Fail(number == ENOENT ? ErrorCode::kFileNotFound : ErrorCode::kIo,
@@ -27,6 +32,8 @@ Input Input::FromFile(const std::string& path) {
     input.Reject({S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file"}, ErrorCode::kIo);
   input.file_.reset(std::fopen(path.c_str(), "rbe"));
   if (!input.file_ || fstat(fileno(input.file_.get()), &status) != 0) FailWithErrno(errno, "open", path);
+  input.path_ = path;
+  input.state_ = FileState(status);
   input.size_ = status.st_size;
   return input;
 }
@@ -43,10 +50,32 @@ void Input::Reject(std::initializer_list<Piece> cause, ErrorCode code) const {
   Fail(code, {"cannot load ", name_, ": ", Text(cause)});
 }
 
+void Input::RejectAsChanged() const { Reject({"it changed after it was opened; open it again"}); }
+
+void Input::RequireUnchanged() const {
+  struct stat status{};
+  if (fstat(fileno(file_.get()), &status) != 0) Reject({std::generic_category().message(errno)}, ErrorCode::kIo);
+  const FileState now(status);
+  if (!now.WasWrittenSince(state_)) return;
+  struct stat at_path{};
+  const bool was_renamed = stat(path_.c_str(), &at_path) != 0 || at_path.st_ino != status.st_ino;
+  if (now.WasWrittenSince(state_, was_renamed)) RejectAsChanged();
+}
+
+// A write sets the file's time before it changes any byte, so the check follows the read.
+void Input::ReadFromFile(void* to, int64_t offset, int64_t bytes) const {
+  for (int64_t done = 0; done < bytes;) {
+    const int64_t got = pread(fileno(file_.get()), static_cast<char*>(to) + done, bytes - done, offset + done);
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) Reject({std::generic_category().message(errno)}, ErrorCode::kIo);
+    if (got == 0) RejectAsChanged();
+    done += got;
+  }
+  RequireUnchanged();
+}
+
 void Input::Seek(int64_t position) {
   if (position < 0 || position > size_) Reject({"offset ", position, " is outside its ", size_, " bytes"});
-  if (file_ && fseeko(file_.get(), position, SEEK_SET) != 0)
-    Reject({std::generic_category().message(errno)}, ErrorCode::kIo);
   position_ = position;
 }
 
@@ -62,9 +91,14 @@ void Input::Read(void* to, int64_t bytes, Piece what) {
   CheckInterruption();
   if (!file_) {
     std::memcpy(to, bytes_ + position_, bytes);
-  } else if (std::fread(to, 1, bytes, file_.get()) != static_cast<size_t>(bytes)) {
-    Reject({std::ferror(file_.get()) != 0 ? std::generic_category().message(errno) : "it shrank while being read"},
-           ErrorCode::kIo);
+  } else if (bytes >= kWindowBytes) {
+    ReadFromFile(to, position_, bytes);
+  } else {
+    if (position_ < window_offset_ || position_ + bytes > window_offset_ + std::ssize(window_)) {
+      window_ = ReadAt(position_, std::min(kWindowBytes, remaining()), what);
+      window_offset_ = position_;
+    }
+    std::memcpy(to, window_.data() + (position_ - window_offset_), bytes);
   }
   position_ += bytes;
 }
@@ -83,13 +117,7 @@ std::string Input::ReadAt(int64_t offset, int64_t bytes, Piece what) const {
   CheckInterruption();
   if (!file_) return {reinterpret_cast<const char*>(bytes_ + offset), static_cast<size_t>(bytes)};
   std::string text(bytes, '\0');
-  for (int64_t done = 0; done < bytes;) {
-    const int64_t got = pread(fileno(file_.get()), text.data() + done, bytes - done, offset + done);
-    if (got < 0 && errno == EINTR) continue;
-    if (got <= 0)
-      Reject({got < 0 ? std::generic_category().message(errno) : "it shrank while being read"}, ErrorCode::kIo);
-    done += got;
-  }
+  ReadFromFile(text.data(), offset, bytes);
   return text;
 }
 

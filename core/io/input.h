@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "core/io/file_state.h"
 #include "core/ndarray/ndarray.h"
 #include "kernels/common/error.h"
 
@@ -17,7 +18,7 @@ static_assert(std::endian::native == std::endian::little, "the file formats are 
 [[noreturn]] void FailWithErrno(int number, const char* action, const std::string& path);
 
 // Bytes of a known size, from a file or from memory. Every read is checked against what remains before anything is
-// allocated for it, and every error names the source.
+// allocated for it, and every error names the source. Bytes that were read after the file changed are never returned.
 class Input {
  public:
   static Input FromFile(const std::string& path);
@@ -26,6 +27,8 @@ class Input {
 
   const std::string& name() const { return name_; }
   int64_t size() const { return size_; }
+  // That of a file, when it was opened.
+  const FileState& state() const { return state_; }
   int64_t position() const { return position_; }
   int64_t remaining() const { return size_ - position_; }
   void Seek(int64_t position);
@@ -49,6 +52,7 @@ class Input {
   std::string ReadAt(int64_t offset, int64_t bytes, Piece what) const;
 
   [[noreturn]] void Reject(std::initializer_list<Piece> cause, ErrorCode code = ErrorCode::kBadFile) const;
+  [[noreturn]] void RejectAsChanged() const;
   // Rejects a shape that no array can have.
   void CheckSpec(const ArraySpec& spec, Piece what) const;
 
@@ -59,8 +63,15 @@ class Input {
 
   Input() = default;
 
+  void ReadFromFile(void* to, int64_t offset, int64_t bytes) const;
+  void RequireUnchanged() const;
+
   std::string name_;
+  std::string path_;
   std::unique_ptr<std::FILE, Closer> file_;
+  FileState state_;
+  std::string window_;  // The file's bytes from window_offset_ on, which serve small reads.
+  int64_t window_offset_ = 0;
   const std::byte* bytes_ = nullptr;
   int64_t size_ = 0;
   int64_t position_ = 0;

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import struct
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from tenure import _native
 from tenure import ndarray as nd
+from tenure._file_state import FileStates
 from tenure._scope import _apart
 from tenure.base import ArgumentError, BadFileError, StateError, _Path
 
@@ -27,32 +27,6 @@ __all__ = [
 
 _T = TypeVar("_T")
 _HEADER = struct.Struct("<IfQQ")
-
-
-class _FileState:
-    """Tells whether a path still leads to the contents that it had, as the runtime's readers do."""
-
-    _CLOCK_TICK = 0.011  # The longest for which the kernel gives two changes the same time.
-
-    def __init__(self, path: bytes) -> None:
-        self._path, self._status = path, os.stat(path)
-        if 0 < (wait := self._status.st_ctime + self._CLOCK_TICK - time.time()) < 1:
-            time.sleep(min(wait, self._CLOCK_TICK))
-
-    def require_unchanged(self) -> None:
-        now, then = os.stat(self._path), self._status
-
-        def differ(*fields: str) -> bool:
-            return any(getattr(now, field) != getattr(then, field) for field in fields)
-
-        # A program can put the time of writing back, but not that of the last change of status.
-        if differ("st_ino", "st_size", "st_mtime_ns") or (
-            differ("st_ctime_ns") and not differ("st_nlink", "st_mode", "st_uid", "st_gid")
-        ):
-            raise BadFileError(
-                f"cannot load {os.fsdecode(self._path)!r}: it changed after it was opened; "
-                "open it again"
-            )
 
 
 class MXRecordIO:
@@ -71,7 +45,7 @@ class MXRecordIO:
     def open(self) -> None:
         """Goes to the start, which for writing empties the file."""
         open(self._path, f"{self.flag}b").close()
-        self._state = None if self.writable else _FileState(self._path)
+        self._states = FileStates([] if self.writable else [self._path])
         self.is_open, self._offset = True, 0
 
     def close(self) -> None:
@@ -99,12 +73,11 @@ class MXRecordIO:
 
     def _read_at(self, offset: int) -> bytes | None:
         self._require("r")
-        assert self._state is not None
         try:
             with _apart():
                 record, after = _native.record_read(self._path, offset)
-        finally:  # A change is also the true cause of any error.
-            self._state.require_unchanged()
+        finally:
+            self._states.require_unchanged(self._path)
         self._offset = after
         return None if record is None else record.asnumpy().tobytes()
 
@@ -200,12 +173,25 @@ class IRHeader(NamedTuple):
     id2: int
 
 
+def _labels_as(labels: Any, dtype: Any) -> Any:
+    """As a NumPy array. A floating type may round a fraction, but no type a whole number."""
+    given = np.asarray(labels, np.float64)
+    with np.errstate(all="ignore"):
+        stored = given.astype(dtype)
+    wrong = stored != given
+    if stored.dtype.kind not in "iub":
+        wrong &= np.isinf(stored) | (np.trunc(given) == given)
+    if wrong.any():
+        raise ArgumentError(f"the label {given[wrong][0]:.17g} does not fit {stored.dtype.name}")
+    return stored
+
+
 def pack(header: Any, s: bytes) -> bytes:
     """A record of a header and contents."""
     _, label, *ids = header
-    if np.ndim(label) == 0:
-        return _HEADER.pack(0, label, *ids) + s
-    labels = np.asarray(label, "<f4")
+    labels = _labels_as(label, "<f4")
+    if labels.ndim == 0:
+        return _HEADER.pack(0, labels, *ids) + s
     return _HEADER.pack(labels.size, 0, *ids) + labels.tobytes() + s
 
 

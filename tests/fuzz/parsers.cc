@@ -46,7 +46,8 @@ void ExerciseRecords(const Input& input) {
 
 void ExerciseCsv(Input& input) {
   // The length chooses, so that one corpus serves both.
-  const csv::Columns columns = input.size() % 2 == 0 ? csv::Columns::All(2) : csv::Columns{{{1, 2}, {0, 1}}};
+  const csv::Columns columns = input.size() % 2 == 0 ? csv::Columns::All(2, DType::kFloat32)
+                                                     : csv::Columns{{{1, 2, DType::kFloat16}, {0, 1, DType::kInt32}}};
   const csv::Table table(std::move(input), columns, {});
   for (int64_t row = 0; row < table.row_count(); ++row) table.Row(row);
 }

@@ -133,6 +133,41 @@ def test_a_file_that_changed_gives_no_values(change, tmp_path):
     assert recordio.unpack(plain.read())[0].label == (1 if change is append else 3)
 
 
+@pytest.mark.parametrize("change", [overwrite, overwrite_and_put_the_time_back, append])
+def test_a_picture_that_changed_gives_no_values(change, tmp_path):
+    picture = tmp_path / "cat/a.bmp"
+    save(picture, 1, "BMP")
+    save(tmp_path / "other.bmp", 2, "BMP")
+    readers = [
+        mx.io.ImageFolderIter(path_root=tmp_path, **SMALL),
+        iter(vision.ImageFolderDataset(tmp_path)),
+        image.ImageIter(imglist=[[0, "cat/a.bmp"]], path_root=tmp_path, **SMALL),
+    ]
+    change(picture, (tmp_path / "other.bmp").read_bytes())
+    for reader in readers:
+        with pytest.raises(BadFileError, match=r"a\.bmp.*changed after it was opened"):
+            next(reader)
+
+
+def test_a_table_that_changed_through_a_mapping_gives_no_values(tmp_path):
+    (tmp_path / "x.csv").write_text("1\n7\n")
+    mapping = np.memmap(tmp_path / "x.csv")
+    mapping[0] = ord("2")  # Only the first write to a page sets the file's time.
+    rows = mx.io.CSVIter(data_csv=tmp_path / "x.csv", data_shape=1, batch_size=1)
+    mapping[0] = ord("3")
+    with pytest.raises(BadFileError, match="changed after it was opened"):
+        next(rows)
+
+
+def test_an_open_file_may_be_renamed_or_removed(tmp_path):
+    (tmp_path / "x.csv").write_text("1\n7\n")
+    rows = mx.io.CSVIter(data_csv=tmp_path / "x.csv", data_shape=1, batch_size=1)
+    moved = (tmp_path / "x.csv").rename(tmp_path / "y.csv")
+    assert samples([next(rows)]) == [(1, 0)]
+    moved.unlink()
+    assert samples(rows) == [(7, 0)]
+
+
 def test_links_and_permissions_are_no_change_and_a_replaced_file_is_never_mixed_in(tmp_path):
     path = write_records(tmp_path, [1, 2])
     batches = mx.io.ImageRecordIter(path_imgrec=path, prefetch_buffer=0, **SMALL)
@@ -172,6 +207,8 @@ def test_pythons_readers_name_the_place_of_a_fault(tmp_path):
         vision.ImageRecordDataset(path)[0]
     with pytest.raises(ValueError, match="not values from 0 to 300"):
         recordio.pack_img((0, 0, 0, 0), np.array([[0, 300]]))
+    with pytest.raises(ValueError, match="label 16777217 does not fit float32"):
+        recordio.pack((0, 2**24 + 1, 0, 0), b"")
 
 
 @pytest.mark.parametrize("reader", [image.ImageIter, mx.io.ImageRecordIter])

@@ -35,6 +35,8 @@ def read(tmp_path):
         ("0,1,2\n7,3,9\n", {}, 1, {"header": True}, [[7, 3, 9]]),
         (",0,1\n0,7,3\n1,2,8\n", TWO, 1, {"header": True}, [[7, 3], [2, 8]]),
         ("0\n0.5\n2.25\n", ONE, 1, {"header": True}, [[0.5], [2.25]]),
+        ("0,1,2\n0.5,1.5,2.5\n1,2,3\n", {}, 1, {"header": True}, [[0.5, 1.5, 2.5], [1, 2, 3]]),
+        ("17,205,101\n" + FRACTIONS, {}, 1, {"header": True}, ROWS),
         ("400,450,520\n" + FRACTIONS, {}, 1, {"header": True}, ROWS),
         ("2021,2020,2019\n7,3,9\n", {}, 1, {"header": True}, [[7, 3, 9]]),
         (COUNTRIES, TWO, 1, {"header": True}, [[0.5, 1.5], [3.5, 4.75]]),
@@ -50,6 +52,7 @@ def read(tmp_path):
         ("n,x,y\na,7,3\nb,2,8\nTotal:,9,5\n", TWO, 4, {"skip_footer": 1}, [[7, 3], [2, 8]]),
         ("n,x,y\na,7,3\nb,1,9\nMean,4,6\n", TWO, 4, {"skip_footer": 1}, [[7, 3], [1, 9]]),
         (FRACTIONS + "\nSource: a survey\n\n", {}, 4, {"skip_footer": 1}, ROWS),
+        (FRACTIONS + "Source: a survey\nOf May\n", {}, 3, {"skip_footer": 2}, ROWS),
         ("1,5\n2,25\n", ONE, 1, {"decimal": ","}, [[1.5], [2.25]]),
         ("1.125;2;3\n", {}, 1, {"decimal": "."}, [[1.125, 2, 3]]),
         ("1.125;2;3\n", {}, 1, {"thousands": "."}, [[1125, 2, 3]]),
@@ -89,6 +92,8 @@ def test_an_ambiguous_table_names_the_option_that_settles_it(
         ("name x y\n" + "Lee 1 2\n" * 30, {}, "line 2, column 1: 'Lee' is not a number"),
         ("n,x,y\na,tall,heavy\nb,1,2\n", TWO, "line 2, column 2: 'tall'"),
         ("n,x,y\na,1,2\n# 1,3,4\n", TWO, "line 3 may be a comment"),
+        ("True,False,True\n1,2,3\n", {}, "line 1, column 1: 'True'"),
+        (FRACTIONS + "4,6.25,7.75\nA note\n", {}, "skip_footer=1, or 2 if line 3 holds totals"),
         ("x,y,z\n", {}, "no rows below the heading in line 1"),
         ("x,y,z\n1,2,3\n", {"header": False}, "line 1, column 1: 'x'"),
         ('"1,23",2,3\n', {"thousands": ","}, "'1,23' is not a number"),
@@ -147,6 +152,10 @@ def test_the_labels_are_held_to_the_rows_of_the_data(read):
     assert read(FRACTIONS, "0\n1\n0\n", label_header=True) == [1, 0]
     with pytest.raises(BadFileError, match=r"line 3 of .*x\.csv.* line 4 of .*y\.csv.*shifted"):
         read("1,2,3\n,,\n9,5,6\n7,8,1\n", "0\n1\n\n1\n")
+
+
+def test_a_heading_may_have_words_that_could_be_values(read):
+    assert read("true,predicted,missing\n" + FRACTIONS) == ROWS
 
 
 def test_one_column_may_have_a_title_and_empty_columns(read):

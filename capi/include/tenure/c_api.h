@@ -481,7 +481,12 @@ TN_API TnStatus TnRecordRead(const TnCallContext* call, const char* path, int64_
 TN_API TnStatus TnRecordAppend(const TnCallContext* call, const char* path, const void* data, int64_t bytes,
                                int64_t* next);
 
-/** Decodes JPEG or PNG into uint8 (height, width, channels). `channels` is 1, 3 for RGB, or 0 for the picture's own. */
+/** Lists what an ImageFolderIter finds in `root`, as a uint8 vector of names that each end with a zero byte. The name
+ *  of each class is followed by the paths of its pictures from `root`, which alone have a slash. @since ABI 2 */
+TN_API TnStatus TnImageFolderList(const TnCallContext* call, const char* root, TnNDArrayHandle* out);
+
+/** Decodes JPEG, PNG, BMP, TIFF or WebP into uint8 (height, width, channels), and turns the picture upright. `channels`
+ *  is 1, 3 for RGB, or 0 for the picture's own. */
 TN_API TnStatus TnImageDecode(const TnCallContext* call, const void* data, int64_t bytes, int32_t channels,
                               TnNDArrayHandle* out);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <functional>
 
 namespace tn::csv {
 namespace {
@@ -86,16 +85,18 @@ void Edges::Add(const Fields& fields, std::span<const AttrValue> values) {
 bool Edges::FirstMayBeHeading() const {
   if (count_ < 2) return false;
   if (!named_numbers_.empty()) return true;
-  const bool is_ordered = std::ranges::adjacent_find(names_, std::greater_equal()) == names_.end() ||
-                          std::ranges::adjacent_find(names_, std::less_equal()) == names_.end();
-  if (names_.empty() || !is_ordered || GoesInSteps(first_)) return false;
+  std::vector<int64_t> sorted = names_;
+  std::ranges::sort(sorted);
+  if (names_.empty() || std::ranges::adjacent_find(sorted) != sorted.end()) return false;  // Names differ.
   const bool is_above_fractions = 4 * later_fractions_ >= 3 * (count_ - 1) * std::ssize(chosen_);
   // pandas names its columns 0, 1, 2 unless it is told otherwise.
-  const bool counts = are_names_all_ && names_.front() == 0 && names_.back() == std::ssize(names_) - 1;
+  const bool counts =
+      are_names_all_ && names_ == sorted && names_.front() == 0 && names_.back() == std::ssize(names_) - 1;
   const bool has_years = !has_later_years_ && std::ranges::all_of(names_, IsYear);
-  if (names_.size() == 1) return (counts || has_years) && is_above_fractions;
-  const bool is_counted_on = count_ == 2 && later_fractions_ == 0 && first_[1].front() == first_[0].back() + 1;
-  return (counts && !is_counted_on) || has_years || (is_above_fractions && count_ > 2);
+  if (names_.size() == 1) return (counts || has_years) && is_above_fractions && !GoesInSteps(first_);
+  if (counts && later_fractions_ > 0) return true;
+  const bool is_counted_on = count_ == 2 && first_[1].front() == first_[0].back() + 1;
+  return !GoesInSteps(first_) && ((counts && !is_counted_on) || has_years || (is_above_fractions && count_ > 2));
 }
 
 // A small whole number is often the sum of others by chance, so it counts for less.

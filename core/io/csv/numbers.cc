@@ -95,12 +95,16 @@ char ThousandsMarkIn(std::string_view field) {
 }
 
 bool StandsForNumber(std::string_view field) {
-  constexpr std::array kMissing = {"na",  "n/a", "n.a.",    "#n/a",    "<na>", "null", "none",
-                                   "nil", "\\n", "missing", "unknown", "?",    "true", "false"};
+  constexpr std::array kMissing = {"na", "n/a", "n.a.", "#n/a", "<na>", "null", "none", "\\n", "?"};
   const std::string word = LowerCase(field);
   const bool is_error = word.size() > 1 && word.starts_with('#') && word.find_last_of("!?#") == word.size() - 1;
   return is_error || std::ranges::find(kMissing, word) != kMissing.end() ||
          (!word.empty() && word.find_first_not_of("0123456789+-.,%$<>() '") == std::string::npos);
+}
+
+bool MayStandForNumber(std::string_view field) {
+  constexpr std::array kWords = {"nil", "missing", "unknown", "true", "false"};
+  return std::ranges::find(kWords, LowerCase(field)) != kWords.end();
 }
 
 bool Fits(std::string_view field, const AttrValue& value, DType dtype) {

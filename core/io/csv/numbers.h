@@ -31,6 +31,9 @@ char ThousandsMarkIn(std::string_view field);
 // Whether a field that is not a number stands for one, as NA, #DIV/0! and 12% do.
 bool StandsForNumber(std::string_view field);
 
+// Whether it is a word such as "missing" or "true", which may also name a column.
+bool MayStandForNumber(std::string_view field);
+
 // An integer type must hold the value exactly. A floating one may round it, but not to infinity.
 bool Fits(std::string_view field, const AttrValue& value, DType dtype);
 

@@ -1,5 +1,7 @@
 #include "core/io/csv/table.h"
 
+#include <zlib.h>
+
 #include <deque>
 
 #include "core/io/csv/edges.h"
@@ -17,18 +19,20 @@ std::string AdviceFor(std::string_view field) {
   return field.empty() ? "; write nan for a missing value" : "";
 }
 
+uint32_t ChecksumOf(std::string_view text) {
+  return crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size());
+}
+
 }  // namespace
 
 // What only the table as a whole can settle.
 struct Table::Survey {
   struct Column {
+    DType dtype;
     int64_t rounded_line = 0;  // The first whose integer the type would round, or 0.
     std::string rounded;
     bool has_fractions = false;
   };
-
-  Survey(const std::vector<int64_t>& chosen_columns, NumberMarks marks)
-      : chosen(chosen_columns), columns(chosen.size()), edges(chosen, marks) {}
 
   std::vector<int64_t> chosen;
   std::vector<Column> columns;  // For each of the chosen.
@@ -45,7 +49,7 @@ Table::Table(Input input, Columns columns, const Format& format)
       ranges_(std::move(columns.ranges)),
       columns_(columns.count),
       is_width_open_(columns.count == 0) {
-  for (const auto [begin, end] : ranges_) columns_ = std::max(columns_, end);
+  for (const Columns::Range& range : ranges_) columns_ = std::max(columns_, range.end);
   std::vector<Entry> preamble;
   int64_t first_line = 0;
   ForEachEntry([&](Entry entry) {
@@ -175,7 +179,7 @@ bool Table::CheckPreamble(const std::vector<Entry>& preamble, std::string_view v
     const bool is_gap = Trim(entry.text) == R"("")" && &entry != &preamble.back();
     const bool is_after_gap = std::exchange(is_after_quotes, is_gap) || entry.is_after_gap;
     if (is_gap) continue;
-    const bool has_values = std::ranges::any_of(fields, is_value);
+    const bool has_values = std::ranges::any_of(fields, is_value) || ChosenAre(fields, &MayStandForNumber);
     if (fields.size() > 1 && fields[0].empty()) fields[0] = "index";  // pandas and R leave that one unnamed.
     const bool names_columns = ChosenAre(fields, [](std::string_view field) { return !field.empty(); });
     // An empty line shows that what stood above it was a title, however wide.
@@ -191,24 +195,24 @@ bool Table::CheckPreamble(const std::vector<Entry>& preamble, std::string_view v
 
 void Table::ReadRows(int64_t first_line, bool has_heading) {
   std::vector<int64_t> chosen;
-  for (const auto [begin, end] : ranges_) {
+  std::vector<Survey::Column> columns;
+  for (const auto [begin, end, dtype] : ranges_) {
     for (int64_t column = begin; column < end; ++column) chosen.push_back(column);
+    columns.resize(chosen.size(), {.dtype = dtype});
   }
-  Survey survey(chosen, format_.marks);
-  std::optional<Entry> latest;  // It waits, so that the advice for the last row can differ.
-  ForEachEntry([&](Entry entry) {
-    if (latest) AddRow(*latest, survey);
-    if (entry.line.number >= first_line) latest = std::move(entry);
+  Survey survey{.chosen = chosen, .columns = std::move(columns), .edges = Edges(chosen, format_.marks)};
+  ForEachEntry([&](const Entry& entry) {
+    if (entry.line.number < first_line) return true;
+    try {
+      AddRow(entry, survey);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kBadFile) throw;
+      Parse(entry.line, FieldsOf(entry.text, delimiter_), FooterAdvice(entry.line.number, survey));
+      throw;
+    }
     return true;
   });
-  if (!latest) input_.Reject({"it changed while it was being read"}, ErrorCode::kIo);
-  const std::string footer = Option("skip_footer");
-  if (!rows_.empty() && !IsRow(FieldsOf(latest->text, delimiter_))) {
-    Parse(
-        latest->line, FieldsOf(latest->text, delimiter_),
-        Text({"; if that last line is no row, leave it out with ", footer, "=", format_.skip_footer.value_or(0) + 1}));
-  }
-  AddRow(*latest, survey);
+  if (rows_.empty()) input_.RejectAsChanged();
 
   if (!format_.holds_labels && !has_heading && format_.header != false && survey.edges.FirstMayBeHeading()) {
     input_.Reject({"line ", first_line, " may be a heading of numbers, or a row; say which with header=True",
@@ -216,11 +220,27 @@ void Table::ReadRows(int64_t first_line, bool has_heading) {
                    " or with header=False", first_line > format_.skip_rows + 1 ? " and the same skip_rows" : ""});
   }
   if (!format_.holds_labels && !format_.skip_footer && survey.edges.LastMayBeTotals()) {
-    input_.Reject({"line ", latest->line.number,
+    input_.Reject({"line ", rows_.back().number,
                    " may hold totals, or be a row; leave it out with skip_footer=1, or keep it with skip_footer=0"});
   }
   if (format_.marks.decimal == '\0') CheckDecimals(survey);
   if (format_.exact_integers) CheckIntegers(survey);
+}
+
+// For a line that has a fault. There is advice only if no row follows, so that the line may begin a footer.
+std::string Table::FooterAdvice(int64_t line_number, const Survey& survey) const {
+  int64_t lines = format_.skip_footer.value_or(0);
+  bool has_row = false;
+  ForEachEntry([&](const Entry& entry) {
+    if (entry.line.number < line_number) return true;
+    ++lines;
+    has_row = IsRow(FieldsOf(entry.text, delimiter_));
+    return !has_row;
+  });
+  if (has_row) return "";
+  const std::string advice = Text({"; if the rows end above that line, give ", Option("skip_footer"), "=", lines});
+  if (!survey.edges.LastMayBeTotals()) return advice;
+  return Text({advice, ", or ", lines + 1, " if line ", rows_.back().number, " holds totals, as it seems to"});
 }
 
 void Table::AddRow(const Entry& entry, Survey& survey) {
@@ -230,7 +250,7 @@ void Table::AddRow(const Entry& entry, Survey& survey) {
   for (size_t at = 0; at < values.size(); ++at) {
     const std::string_view field = fields[survey.chosen[at]];
     Survey::Column& column = survey.columns[at];
-    if (column.rounded_line == 0 && IsRoundedInteger(field, values[at], format_.dtype)) {
+    if (column.rounded_line == 0 && IsRoundedInteger(field, values[at], column.dtype)) {
       column.rounded_line = number;
       column.rounded = field.substr(0, kLongestQuote);
     }
@@ -245,6 +265,7 @@ void Table::AddRow(const Entry& entry, Survey& survey) {
   survey.edges.Add(fields, values);
   if (entry.is_after_gap && !rows_.empty()) rows_after_gaps_.push_back(row_count());
   rows_.push_back(entry.line);
+  checksums_.push_back(ChecksumOf(entry.text));
 }
 
 void Table::CheckDecimals(const Survey& survey) const {
@@ -273,9 +294,9 @@ void Table::CheckIntegers(const Survey& survey) const {
   for (size_t at = 0; at < survey.columns.size(); ++at) {
     const Survey::Column& column = survey.columns[at];
     if (column.rounded_line == 0 || column.has_fractions) continue;
-    input_.Reject({"line ", column.rounded_line, ", column ", survey.chosen[at] + 1, ": ", format_.dtype,
+    input_.Reject({"line ", column.rounded_line, ", column ", survey.chosen[at] + 1, ": ", column.dtype,
                    " would round the integer ", column.rounded,
-                   "; give an integer dtype such as int64 or a wider floating one, or exact_integers=False"});
+                   "; give a dtype or label_dtype such as int64 or float64, or exact_integers=False"});
   }
 }
 
@@ -290,12 +311,12 @@ std::vector<AttrValue> Table::Parse(const Line& line, const Fields& fields, std:
   }
   std::vector<AttrValue> values;
   values.reserve(fields.size());
-  for (const auto [begin, end] : ranges_) {
+  for (const auto [begin, end, dtype] : ranges_) {
     for (int64_t column = begin; column < end; ++column) {
       std::optional<AttrValue> value = format_.marks.Read(fields[column]);
-      if (!value || !Fits(fields[column], *value, format_.dtype)) {
+      if (!value || !Fits(fields[column], *value, dtype)) {
         input_.Reject({"line ", line.number, ", column ", column + 1, ": '", fields[column].substr(0, kLongestQuote),
-                       value ? Text({"' does not fit ", format_.dtype})
+                       value ? Text({"' does not fit ", dtype})
                              : Text({"' is not a number", AdviceFor(fields[column]), advice})});
       }
       values.push_back(*std::move(value));
@@ -307,6 +328,7 @@ std::vector<AttrValue> Table::Parse(const Line& line, const Fields& fields, std:
 std::vector<AttrValue> Table::Row(int64_t index) const {
   const Line& line = rows_[index];
   const std::string text = input_.ReadAt(line.offset, line.length, "a line");
+  if (ChecksumOf(text) != checksums_[index]) input_.RejectAsChanged();
   return Parse(line, Split(text, delimiter_, columns_));
 }
 

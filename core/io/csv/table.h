@@ -13,9 +13,10 @@ struct Columns {
   struct Range {
     int64_t begin;
     int64_t end;
+    DType dtype;  // It must hold their values.
   };
 
-  static Columns All(int64_t count) { return {{{0, count}}, count}; }
+  static Columns All(int64_t count, DType dtype) { return {{{0, count, dtype}}, count}; }
 
   std::vector<Range> ranges;  // In the order of a row's values.
   int64_t count;              // How many the file has, or 0 for as many as its first row.
@@ -23,7 +24,6 @@ struct Columns {
 
 // What the user has said of a file. docs/data.md describes each of these options.
 struct Format {
-  DType dtype = DType::kFloat32;
   std::optional<bool> header;
   int64_t skip_rows = 0;
   std::optional<int64_t> skip_footer;
@@ -37,7 +37,7 @@ struct Format {
 };
 
 // A table of numbers as people save one; docs/data.md has the rules. Opening checks every row, and keeps only where
-// each begins.
+// each begins and its checksum.
 class Table {
  public:
   Table(Input input, Columns columns, const Format& format);
@@ -68,6 +68,7 @@ class Table {
   // `verdict`, if there is one, replaces the advice in an error.
   bool CheckPreamble(const std::vector<Entry>& preamble, std::string_view verdict = "") const;
   void ReadRows(int64_t first_line, bool has_heading);
+  std::string FooterAdvice(int64_t line_number, const Survey& survey) const;
   void AddRow(const Entry& entry, Survey& survey);
   void CheckDecimals(const Survey& survey) const;
   void CheckIntegers(const Survey& survey) const;
@@ -87,6 +88,7 @@ class Table {
   bool is_width_open_;
   char delimiter_ = '\0';  // Not known until the first row.
   std::vector<Line> rows_;
+  std::vector<uint32_t> checksums_;  // Of the rows. They show a change that the file's times do not.
   std::vector<int64_t> rows_after_gaps_;
   int64_t comma_line_ = 0;  // The first that has a comma in a number, or 0.
 };

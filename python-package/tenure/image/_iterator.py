@@ -10,6 +10,7 @@ import numpy as np
 
 from tenure import ndarray as nd
 from tenure import recordio
+from tenure._file_state import FileStates
 from tenure.base import ArgumentError, BadFileError
 from tenure.image._augmenters import Augmenter, CreateAugmenter
 from tenure.image._functions import imdecode, imread
@@ -76,7 +77,7 @@ class ImageIter(DataIter):
         )
         self.auglist = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
         self.imglist = (
-            _read_list(path_imglist, label_width)
+            _read_list(os.fsdecode(path_imglist), label_width)
             if path_imglist
             else dict(enumerate(imglist or ()))
         )
@@ -92,6 +93,7 @@ class ImageIter(DataIter):
                 f"there is no part {part_index} of {num_parts} in {len(places)} pictures"
             )
         first, end = (len(places) * part // num_parts for part in (part_index, part_index + 1))
+        self._states = FileStates(() if self.imgrec else map(self._path_of, places[first:end]))
         own = nd.array(places[first:end], dtype="int64")
         self._places = NDArrayIter(own, None, batch_size, shuffle, last_batch_handle)
         label_shape = (batch_size, label_width) if label_width > 1 else (batch_size,)
@@ -121,11 +123,17 @@ class ImageIter(DataIter):
     def postprocess_data(self, datum: NDArray) -> NDArray:
         return nd.transpose(datum, (2, 0, 1))
 
+    def _path_of(self, key: int) -> str:
+        return os.path.join(self.path_root or "", self.imglist[key][-1])
+
     def _sample(self, place: int) -> tuple[Any, NDArray]:
         flag = int(self.data_shape[0] == 3)
         if self.imgrec is None:
-            *label, name = self.imglist[place]
-            return label, imread(os.path.join(self.path_root or "", name), flag)
+            path = self._path_of(place)
+            try:
+                return self.imglist[place][:-1], imread(path, flag)
+            finally:
+                self._states.require_unchanged(path)
         header, picture = self.imgrec._decode_at(place, lambda contents: imdecode(contents, flag))
         where = f"the record at offset {place} of {os.fsdecode(self.imgrec.uri)!r}"
         if self.imglist and header.id not in self.imglist:
@@ -143,12 +151,8 @@ class ImageIter(DataIter):
         pictures = [self.postprocess_data(self.augmentation_transform(p)) for _, p in samples]
         wanted = self.provide_label[0]
         labels = np.reshape([np.ravel(label) for label, _ in samples], wanted.shape)
-        if np.dtype(wanted.dtype).kind != "f" and (labels.astype(wanted.dtype) != labels).any():
-            raise ArgumentError(
-                f"the labels {labels.tolist()} do not fit {np.dtype(wanted.dtype).name}"
-            )
         return DataBatch(
             [nd.stack(*pictures).astype("float32", copy=False)],
-            [nd.array(labels, dtype=wanted.dtype)],
+            [nd.array(recordio._labels_as(labels, wanted.dtype), dtype=wanted.dtype)],
             batch.pad,
         )

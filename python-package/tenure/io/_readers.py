@@ -35,10 +35,10 @@ class MXDataIter(DataIter):
             for k, v in options.items()
         }
         self._reader = _native.reader_create(self._kind, given)
-        data_shape, label_shape, code, self._count = _native.reader_info(self._reader)
+        data_shape, label_shape, code, label_code, self._count = _native.reader_info(self._reader)
         super().__init__(data_shape[0])
         self.provide_data = [DataDesc(data_name, data_shape, _dtypes.PUBLIC_TYPES[code])]
-        self.provide_label = [DataDesc(label_name, label_shape, _dtypes.PUBLIC_TYPES[code])]
+        self.provide_label = [DataDesc(label_name, label_shape, _dtypes.PUBLIC_TYPES[label_code])]
         self._pass = self._next = 0
         self._arrays: list[NDArray] = []
         self._pad = 0
@@ -48,7 +48,7 @@ class MXDataIter(DataIter):
         if reader is None:
             return None
         part = copy.copy(self)
-        part._reader, part._count = reader, _native.reader_info(reader)[3]
+        part._reader, part._count = reader, _native.reader_info(reader)[-1]
         part._next, part._arrays = 0, []
         return part
 
@@ -96,7 +96,7 @@ class MNISTIter(MXDataIter):
 
 
 class ImageRecordIter(MXDataIter):
-    """The JPEG or PNG pictures of the RecordIO file `path_imgrec`, cut to `data_shape`."""
+    """The pictures of the RecordIO file `path_imgrec`, cut to `data_shape`."""
 
     _kind = "ImageRecordIter"
 

@@ -125,10 +125,10 @@ class RecordFileDataset(Dataset):
         self._record = recordio.MXIndexedRecordIO(self.idx_file, filename, "r")
 
     def __getitem__(self, idx: Any) -> Any:
-        return self._record.read_idx(self._record.keys[idx])
+        return self._record._record_at(self._record._offsets[idx])
 
     def __len__(self) -> int:
-        return len(self._record.keys)
+        return len(self._record._offsets)
 
 
 class _Subset(Dataset):

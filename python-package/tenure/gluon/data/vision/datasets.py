@@ -14,6 +14,7 @@ import numpy as np
 
 from tenure import _native, image
 from tenure import ndarray as nd
+from tenure._file_state import FileStates
 from tenure._scope import _apart, _unscoped
 from tenure.base import BadFileError, MissingFileError, _Path
 from tenure.gluon.data.dataset import Dataset, RecordFileDataset, _gather_columns
@@ -221,11 +222,15 @@ class ImageFolderDataset(Dataset):
                 self.items.append((str(folder / name), len(self.synsets) - 1))
             else:
                 self.synsets.append(name)
+        self._states = FileStates(path for path, _ in self.items)
 
     def __len__(self) -> int:
         return len(self.items)
 
     def __getitem__(self, idx: Any) -> Any:
         path, label = self.items[idx]
-        sample = image.imread(path, self._flag), label
+        try:
+            sample = image.imread(path, self._flag), label
+        finally:
+            self._states.require_unchanged(path)
         return sample if self._transform is None else self._transform(*sample)
