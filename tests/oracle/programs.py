@@ -185,7 +185,9 @@ def module_training(mx, folder):
         module.fit(rows, eval_metric=metric, optimizer_params=options, num_epoch=3)
         for params in module.get_params():
             results.update({name: array.asnumpy() for name, array in params.items()})
-        results[f"{last_batch} score"] = np.array(module.score(rows, metric)[0][1])
+        score = module.score(rows, metric)[0][1]
+        if last_batch != "pad":  # MXNet scores the padding too.
+            results[f"{last_batch} score"] = np.array(score)
         results[f"{last_batch} prediction"] = module.get_outputs()[0].asnumpy()
     return results
 

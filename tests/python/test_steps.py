@@ -82,6 +82,13 @@ class WithUpdater(Gluon):
         self.updater(0, self.grad, self.net.weight.data())
 
 
+class WithOptimizer(Gluon):
+    stale = StateError
+
+    def step(self):
+        self.optimizer.update(0, self.net.weight.data(), self.grad, None)
+
+
 class WithStore(Gluon):
     stale = StateError
 
@@ -119,7 +126,7 @@ class WithModule:
         return weight.asscalar(), self.module._optimizer.num_update
 
 
-WITH_ARRAYS = [Gluon, Hybridized, WithUpdater, WithStore]
+WITH_ARRAYS = [Gluon, Hybridized, WithUpdater, WithOptimizer, WithStore]
 ALL = [*WITH_ARRAYS, WithModule]
 
 

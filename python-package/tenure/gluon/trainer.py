@@ -10,7 +10,7 @@ from typing import Any
 from tenure import _native
 from tenure import kvstore as stores
 from tenure import optimizer as optimizers
-from tenure.base import ArgumentError, StateError, _Path, _refuse
+from tenure.base import ArgumentError, NotSupportedError, StateError, _Path, _refuse
 from tenure.gluon._late_parameters import claim
 from tenure.gluon._replicas import Replicas
 from tenure.gluon.parameter._dict import ParameterDict
@@ -110,7 +110,8 @@ class Trainer:
 
         Where ranks have different numbers of batches, call it after the last of each epoch.
         """
-        _refuse("join after allreduce_grads, whose sequel it cannot repeat", self._sums_apart)
+        if self._sums_apart:
+            raise NotSupportedError("join() works with step(), not with allreduce_grads() and update()")
         while replicas := self._find_replicas():
             batch_size, self._reached = replicas.sum_gradients(None, 0, self._optimizer)
             if batch_size == 0:

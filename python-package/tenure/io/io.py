@@ -61,6 +61,10 @@ class DataDesc(_NameAndShape):
         ]
 
 
+class _RolledOver(int):
+    """A `pad` that counts real samples from the last pass, so that none may be left out."""
+
+
 class DataBatch:
     """Lists of data and label arrays. The last `pad` samples only fill the batch up."""
 
@@ -284,5 +288,5 @@ class NDArrayIter(DataIter):
     def getpad(self) -> int:
         """As in MXNet, a first batch counts the samples that were rolled over into it."""
         if self.cursor == 0 and self._carried:
-            return self._carried
+            return _RolledOver(self._carried)
         return max(self.cursor + self.batch_size - len(self._order), 0)

@@ -17,6 +17,7 @@ from tenure.initializer import Initializer, Uniform
 from tenure.io import DataBatch
 from tenure.io.io import _shard_of, _with_names_of
 from tenure.model import BatchEndParam, _Params
+from tenure.module._padding import Padding
 from tenure.module._repeats import DEFAULT_OPTIONS, require_values
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
@@ -104,7 +105,7 @@ class BaseModule:
         epoch: int = 0,
         sparse_row_id_fn: object = None,
     ) -> list[tuple[str, float]]:
-        """The metric's names and values over the data. As in MXNet, padding counts."""
+        """The metric's names and values over the data, without the samples that pad a batch."""
         measure = metric.create(eval_metric)
         measure.reset()
         count = 0
@@ -126,8 +127,13 @@ class BaseModule:
         """Yields copies of each batch's outputs, without padding, its number and the batch."""
         batches = self._inferred_batches(eval_data, num_batch, reset, sparse_row_id_fn)
         for number, batch in enumerate(batches):
-            pad = getattr(batch, "pad", None) or 0
-            yield [out[: len(out) - pad].copy() for out in self.get_outputs()], number, batch
+            yield [out.copy() for out in self._outputs_without_padding(batch)], number, batch
+
+    def _outputs_without_padding(self, batch: DataBatch) -> list[NDArray]:
+        """Those of the latest forward pass, which ran `batch`."""
+        descriptions = getattr(batch, "provide_data", None)
+        padding = Padding.of(getattr(batch, "pad", None), batch.data or (), descriptions)
+        return [padding.cut(out) if padding else out for out in self.get_outputs()]
 
     def predict(
         self,

@@ -11,6 +11,7 @@ from tenure.io import DataBatch
 from tenure.module.base_module import BaseModule
 from tenure.module.module import Module
 from tenure.name import NameManager
+from tenure.ndarray import NDArray
 
 __all__ = ["BucketingModule"]
 
@@ -80,3 +81,6 @@ class BucketingModule(BaseModule):
     def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None:
         self.switch_bucket(data_batch.bucket_key, data_batch.provide_data, data_batch.provide_label)
         self._current.forward(data_batch, is_train)
+
+    def _outputs_without_padding(self, batch: DataBatch) -> list[NDArray]:
+        return self._current._outputs_without_padding(batch)

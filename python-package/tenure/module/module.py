@@ -20,6 +20,7 @@ from tenure.io import DataBatch, DataDesc
 from tenure.metric import EvalMetric
 from tenure.model import _Params, _Prefix
 from tenure.module._filling import fill
+from tenure.module._padding import Padding
 from tenure.module._pairing import in_order_of_outputs, names_in, paired
 from tenure.module._repeats import DEFAULT_OPTIONS, OptimizerChoice, require_values
 from tenure.module._updates import Updates
@@ -101,6 +102,9 @@ class Module(BaseModule):
         # Of the latest batch: its own names for its labels, and the labels that it gave.
         self._given_labels: list[str] = []
         self._fed_labels: list[str] = []
+        self._padding: Padding | None = None
+        self._is_training = False
+        self._real_outputs: list[NDArray] | None = None  # Of a second pass, without the padding.
 
     @staticmethod
     def load(
@@ -379,16 +383,21 @@ class Module(BaseModule):
         for name, array in fed:
             _write(self._executor.arg_dict[name], name, array)
         self._given_labels, self._fed_labels = given_labels, list(by_label)
+        self._padding = self._real_outputs = None
+        if pad := getattr(data_batch, "pad", None):
+            self._padding = Padding.of(pad, list(arrays.values()), self._data_shapes)
 
     def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None:
         """Runs a batch, of any shape that suits the parameters; by default as bound."""
         self._feed(data_batch)
-        self._executor.forward(self.for_training if is_train is None else is_train)
+        self._is_training = self.for_training if is_train is None else is_train
+        self._executor.forward(self._is_training)
 
     def _infer(self, data_batch: DataBatch) -> None:
         if type(self).forward is not Module.forward:
             return super()._infer(data_batch)
         self._feed(data_batch)
+        self._is_training = False
         return _native.executor_forward(self._executor._bound, False, False)
 
     def backward(self, out_grads: NDArray | Sequence[NDArray] | None = None) -> None:
@@ -419,6 +428,21 @@ class Module(BaseModule):
         self._require()
         return _per_device(self._executor.outputs, merge_multi_context)
 
+    def _outputs_without_padding(self, batch: DataBatch | None = None) -> list[NDArray]:
+        outputs, padding = self.get_outputs(), self._padding
+        if padding is None:
+            return outputs
+        # An output such as a mean mixes the samples, so only a pass without the padding is right.
+        can_repeat = not (self._is_training or self._state_names or len(self._devices[0]) > 1)
+        is_unclear = padding.real > 0 and not all(map(padding.is_plainly_in, outputs))
+        if can_repeat and is_unclear and self._real_outputs is None:
+            inputs = [*self._data_shapes, *(self._label_shapes or ())]
+            with _apart():
+                self._real_outputs = padding.run_real_samples(
+                    self._executor, inputs, self._parameters()[0]
+                )
+        return self._real_outputs or [padding.cut(output) for output in outputs]
+
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
         self._require()
         if not self.inputs_need_grad:
@@ -429,7 +453,10 @@ class Module(BaseModule):
     def update_metric(
         self, eval_metric: EvalMetric, labels: Sequence[Any] | None, pre_sliced: bool = False
     ) -> None:
-        """`labels` are in the order of the latest batch's. Each is measured with its own output."""
+        """Measures the latest batch, without the samples that pad it.
+
+        `labels` are in the order of that batch's. Each is measured with its own output.
+        """
         names = names_in(self._label_shapes) or self._label_names
         by_name = paired(
             list(zip(*labels or (), strict=True)) if pre_sliced else labels or (),
@@ -454,9 +481,12 @@ class Module(BaseModule):
             "a metric of time-major outputs that are flattened on several devices",
             is_flattened and len(self._devices[0]) > 1,
         )
-        outputs: Mapping[str, NDArray] = dict(
-            zip(self._output_names, self.get_outputs(), strict=True)
-        )
+        if (padding := self._padding) is not None:
+            if padding.real == 0:
+                return
+            bound = {each.name: each for each in self._label_shapes or ()}
+            by_name = {n: padding.cut_input(array, bound.get(n)) for n, array in by_name.items()}
+        outputs = dict(zip(self._output_names, self._outputs_without_padding(), strict=True))
         ordered = {name: by_name[name] for name in self._labels_for_metrics if name in by_name}
         eval_metric.update_dict(ordered | by_name, outputs)
 

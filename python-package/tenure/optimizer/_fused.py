@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from tenure import _native
 from tenure import ndarray as nd
 from tenure._native import Operator
 from tenure.base import StateError
 from tenure.ndarray import NDArray
-from tenure.optimizer.optimizer import Optimizer, _Index
+from tenure.optimizer.optimizer import Optimizer, _in_checked_step, _Index
 
 
 def _zero_state(weight: NDArray) -> NDArray:
@@ -51,10 +52,15 @@ class _Fused(Optimizer):
         return attributes
 
     def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
-        """Updates one parameter, or a list of them."""
+        """Updates one parameter, or a list of them. It checks the gradients as an Updater does."""
         if not isinstance(index, list | tuple):
             index, weight, grad, state = [index], [weight], [grad], [state]
+        if _in_checked_step.get():
+            self._update_fused(index, weight, grad, state)
+            return
+        _native.require_unused_gradients(weight, grad)
         self._update_fused(index, weight, grad, state)
+        _native.mark_gradients_used(weight, grad)
 
     def _update_all(
         self,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -17,6 +18,9 @@ __all__ = ["Optimizer", "create", "register"]
 
 _Index = int | str
 _Class = TypeVar("_Class", bound="type[Optimizer]")
+
+# An Updater has checked the gradients of the step that is running, and will mark them as used.
+_in_checked_step = ContextVar("tenure.in_checked_step", default=False)
 
 
 def _stamp_of(weight: NDArray) -> tuple[int, int]:
@@ -131,12 +135,15 @@ class Optimizer:
         self, index: _Index, weight: NDArray, grad: NDArray, state: Any
     ) -> None:
         if self._needs_master_copy(weight):
+            if not _in_checked_step.get():
+                _native.require_unused_gradients([weight], [grad])
             master, own_state = state
             if self._master_stamps.get(index) != _stamp_of(weight):
                 _take_changes(master.as_nd_ndarray(), weight.as_nd_ndarray())
             self.update(index, master, grad.astype("float32"), own_state)
             master.copyto(weight)
             self._master_stamps[index] = _stamp_of(weight)
+            _native.mark_gradients_used([weight], [grad])
         else:
             self.update(index, weight, grad, state)
 
@@ -147,8 +154,12 @@ class Optimizer:
         grads: Sequence[NDArray],
         states: Sequence[Any],
     ) -> None:
-        for arguments in zip(indices, weights, grads, states, strict=True):
-            self.update_multi_precision(*arguments)
+        token = _in_checked_step.set(True)
+        try:
+            for arguments in zip(indices, weights, grads, states, strict=True):
+                self.update_multi_precision(*arguments)
+        finally:
+            _in_checked_step.reset(token)
 
     def _needs_master_copy(self, weight: NDArray) -> bool:
         return self.multi_precision and weight.dtype in (np.float16, _dtypes.bfloat16)

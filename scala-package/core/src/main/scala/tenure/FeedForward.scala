@@ -84,8 +84,8 @@ class FeedForward(
       }
       old.foreach(_.cell.free("when its FeedForward was trained again"))
 
-      optimizer.setArgNames(module.paramNames)
       module.initOptimizer(kvStoreType, optimizer)
+      module.decayOnlyWeights()
       val options = new FitParams().setEvalMetric(evalMetric).setBeginEpoch(beginEpoch)
       options.setEpochEndCallback(epochEndCallback).setBatchEndCallback(batchEndCallback)
       module.onShardOf(trainData) { own =>

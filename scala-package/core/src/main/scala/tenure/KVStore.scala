@@ -45,9 +45,12 @@ final class KVStore private (val `type`: String) extends ResourceOwner("a KVStor
               .getOrElse(throw new ArgumentError(s"an updater needs keys that are numbers, not '$key'"))
           )
           .toMap
-        val copies = paired(keys, values).map { case (key, array) => key -> array.copyTo(kept(key).context) }
-        allReduce(copies, 1)
-        for ((key, sum) <- copies.distinctBy(_._1)) update.update(indices(key), sum, kept(key))
+        val pushed = paired(keys, values)
+        Freshness.once(pushed.map(pair => kept(pair._1)), pushed.map(_._2)) {
+          val copies = pushed.map { case (key, array) => key -> array.copyTo(kept(key).context) }
+          allReduce(copies, 1)
+          for ((key, sum) <- copies.distinctBy(_._1)) update.update(indices(key), sum, kept(key))
+        }
       })
   }
   def push(keys: Array[String], values: Array[NDArray]): Unit = push(keys, values, 0)

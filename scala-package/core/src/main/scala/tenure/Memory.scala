@@ -44,8 +44,8 @@ object Memory {
   /** Reports what is live and what has grown: with charts if `path` ends in .html. */
   def writeReport(path: String): Unit = Tn.MemoryWriteReport(ThreadState.call, Texts.one(path))
 
-  /** Throws a [[LeakError]], with the sites, if `body` leaves more handles or bytes than it found. What only the
-    * cleaner would free counts, so that rests meanwhile.
+  /** Throws a [[LeakError]], with the sites, if `body` leaves a handle or storage behind. Only freeing another of the
+    * same type and shape makes up for that. What only the cleaner would free counts, so that rests meanwhile.
     */
   def leakCheck[A](body: => A): A = Cell.withoutCleaner {
     val wasTracking = Sites.areWanted
@@ -54,7 +54,7 @@ object Memory {
       Using.resource(ThreadState().in(null)(snapshot())) { before =>
         val result = body
         Using.resource(snapshot())(after =>
-          Using.resource(after.minus(before)) { change =>
+          Using.resource(after.leaksSince(before)) { change =>
             if (change.handles > 0 || change.bytes > 0) throw new LeakError(s"the block left behind $change")
           }
         )

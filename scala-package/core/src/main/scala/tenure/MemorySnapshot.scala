@@ -22,6 +22,10 @@ final class MemorySnapshot private (ownCell: Cell) extends NativeResource(ownCel
   def minus(earlier: MemorySnapshot): MemorySnapshot =
     use(later => earlier.use(handle => MemorySnapshot.create(Tn.SnapshotSubtract(_, later, handle, _))))
 
+  /** What only this one has. Freeing something makes up only for another of the same type and shape. */
+  private[tenure] def leaksSince(earlier: MemorySnapshot): MemorySnapshot =
+    use(later => earlier.use(handle => MemorySnapshot.create(Tn.SnapshotFindLeaks(_, later, handle, _))))
+
   def -(earlier: MemorySnapshot): MemorySnapshot = minus(earlier)
 
   override def toString: String =

@@ -22,6 +22,8 @@ abstract class Optimizer extends Serializable with AutoCloseable {
   @transient protected var symbol: Symbol = _
 
   private var attributes = Map.empty[String, Map[String, String]]
+  private var rescaleIsGiven = false
+  @transient private var task: Optimizer.Task = _
   @transient private lazy val held = mutable.Set.empty[Cell]
   private var heldAfterSweep = 0
   @transient private var counting: mutable.Map[Int, Int] = _
@@ -51,16 +53,21 @@ abstract class Optimizer extends Serializable with AutoCloseable {
 
   def dispose(): Unit = close()
 
-  /** A factor for every gradient, usually 1 / batch size. */
-  def setRescaleGrad(factor: Float): Unit = rescaleGrad = factor
+  /** A factor for every gradient. It replaces a module's 1 / batch size, and multiplies a trainer's. */
+  def setRescaleGrad(factor: Float): Unit = synchronized {
+    rescaleGrad = factor
+    rescaleIsGiven = true
+  }
 
-  /** Multipliers of the learning rate, by index or by name, over the symbol's `__lr_mult__`. */
+  /** Multipliers of the learning rate, by index or by name, over the symbol's `__lr_mult__`. Under a trainer, a name is
+    * a path, such as "0.bias", or else that of all parameters so named, such as "bias".
+    */
   def setLrMult(argsLrMult: Map[Either[Int, String], Float]): Unit = lrMult ++= argsLrMult
   def setLrScale(lrScale: Map[Int, Float]): Unit = lrMult ++= lrScale.map { case (index, scale) =>
     Left(index) -> scale
   }
 
-  /** The same for the decay. By default, a name that ends in neither _weight nor _gamma has 0. */
+  /** The same for the decay. In a module, a name that ends in neither _weight nor _gamma has 0 by default. */
   def setWdMult(argsWdMult: Map[Either[Int, String], Float]): Unit = wdMult ++= argsWdMult
 
   def setIdx2Name(names: Map[Int, String]): Unit = idx2name = Option(names).getOrElse(Map.empty)
@@ -83,19 +90,51 @@ abstract class Optimizer extends Serializable with AutoCloseable {
 
   protected def getLr(index: Int, lr: Float): Float = lr * multiplier(index, lrMult, "__lr_mult__").getOrElse(1f)
 
-  protected def getWd(index: Int, wd: Float): Float = wd * multiplier(index, wdMult, "__wd_mult__").getOrElse {
+  protected def getWd(index: Int, wd: Float): Float = wd * decayMultiplier(index).getOrElse {
     val decays =
       if (specialized) weightSet(index)
       else idx2name.get(index).forall(n => n.endsWith("_weight") || n.endsWith("_gamma"))
     if (decays) 1f else 0f
   }
 
+  /** One that the program or the symbol has given. */
+  private[tenure] final def decayMultiplier(index: Int): Option[Float] = multiplier(index, wdMult, "__wd_mult__")
+
   private def multiplier(index: Int, explicit: mutable.Map[Either[Int, String], Float], key: String): Option[Float] =
-    explicit
-      .get(Left(index))
-      .orElse(idx2name.get(index).flatMap { name =>
-        explicit.get(Right(name)).orElse(attributes.get(name).flatMap(_.get(key)).map(_.toFloat))
-      })
+    if (explicit.isEmpty && attributes.isEmpty) None
+    else {
+      val names = idx2name.get(index).toSeq ++ Option(task).flatMap(_.aliases.lift(index)).toSeq.flatten
+      explicit
+        .get(Left(index))
+        .orElse(names.flatMap(name => explicit.get(Right(name))).headOption)
+        .orElse(idx2name.get(index).flatMap(attributes.get).flatMap(_.get(key)).map(_.toFloat))
+    }
+
+  /** Runs `body` with the names and the batch size of one trainer or module. They do not outlast it, since another may
+    * share this optimizer.
+    */
+  private[tenure] final def workingOn[A](next: Optimizer.Task)(body: => A): A = synchronized {
+    val (ownNames, ownSymbol, ownAttributes) = (idx2name, symbol, attributes)
+    val (ownFactor, wasGiven, wasSpecialized) = (rescaleGrad, rescaleIsGiven, specialized)
+    val ownWeights = next.argNames.map(_ => weightSet.toSet)
+    try {
+      task = next
+      for (graph <- next.graph) {
+        setIdx2Name(graph.names)
+        symbol = graph.symbol
+        attributes = graph.attributes
+      }
+      next.argNames.foreach(setArgNames)
+      for (size <- next.batchSize if next.multipliesRescale || !wasGiven)
+        setRescaleGrad((if (wasGiven) ownFactor else 1f) / size.toFloat)
+      body
+    } finally {
+      task = null
+      if (next.graph.nonEmpty) { idx2name = ownNames; symbol = ownSymbol; attributes = ownAttributes }
+      for (indices <- ownWeights) { specialized = wasSpecialized; weightSet.clear(); weightSet ++= indices }
+      if (next.batchSize.nonEmpty) { rescaleGrad = ownFactor; rescaleIsGiven = wasGiven }
+    }
+  }
 
   /** Takes `resource` out of its scope, until `close`. */
   private[tenure] def hold[A <: NativeResource](resource: A): A = {
@@ -123,12 +162,43 @@ abstract class Optimizer extends Serializable with AutoCloseable {
   }
 
   /** What is kept in an update goes to `heir`. The arrays are views, so that a disposeDeps cannot free the caller's. */
-  private[tenure] def updateAll(steps: Seq[Optimizer.Step], heir: NativeResource): Unit = for (step <- steps)
-    Optimizer.Update.keepingIn(heir)(update(step.index, step.weight.detach(), step.grad.detach(), step.state))
+  private[tenure] def updateAll(steps: Seq[Optimizer.Step], heir: NativeResource): Unit = {
+    val wasInStep = Optimizer.isInCheckedStep.get
+    Optimizer.isInCheckedStep.set(true)
+    try
+      for (step <- steps)
+        Optimizer.Update.keepingIn(heir)(update(step.index, step.weight.detach(), step.grad.detach(), step.state))
+    finally Optimizer.isInCheckedStep.set(wasInStep)
+  }
 }
 
 object Optimizer {
   private[tenure] final case class Step(index: Int, weight: NDArray, grad: NDArray, state: AnyRef)
+
+  /** A module's names for its parameters, by index, and its symbol with that one's attributes. */
+  private[tenure] final case class Graph(
+      names: Map[Int, String],
+      symbol: Symbol,
+      attributes: Map[String, Map[String, String]]
+  )
+
+  /** What a trainer or a module knows about its parameters, and an optimizer needs during its steps.
+    *
+    * @param multipliesRescale
+    *   whether 1 / `batchSize` applies on top of a factor that the program has set, and not only without one
+    * @param aliases
+    *   for each index, further names by which multipliers may be given; the first that has one counts
+    */
+  private[tenure] final case class Task(
+      batchSize: Option[Double] = None,
+      multipliesRescale: Boolean = false,
+      aliases: IndexedSeq[Seq[String]] = Vector.empty,
+      graph: Option[Graph] = None,
+      argNames: Option[Seq[String]] = None
+  )
+
+  /** An updater has checked the gradients of the step that this thread is in, and will mark them as used. */
+  private[tenure] val isInCheckedStep: ThreadLocal[Boolean] = ThreadLocal.withInitial(() => false)
 
   private val Update = new ResourceScope.Driver("an optimizer's update")
 

@@ -26,6 +26,7 @@ final class Updater private[tenure] (val optimizer: Optimizer) extends MXKVStore
 
   private var parent: NativeResource = _
   private var states: States = _
+  private[tenure] var task = Optimizer.Task()
 
   private def newStates(): States = {
     val made = optimizer.hold(new States)
@@ -44,12 +45,27 @@ final class Updater private[tenure] (val optimizer: Optimizer) extends MXKVStore
 
   override def update(index: Int, grad: NDArray, weight: NDArray): Unit = updateAll(Seq((index, grad, weight)))
 
-  /** Each is an index, a gradient and a weight. The built-in optimizers update all of them in one operation. */
-  def updateAll(parameters: Seq[(Int, NDArray, NDArray)]): Unit = Autograd.pause(current.use { _ =>
-    val steps = parameters.map { case (index, grad, weight) =>
-      Optimizer.Step(index, weight, grad, current.of(index, weight))
+  /** Each is an index, a gradient and a weight. The built-in optimizers update all of them in one operation.
+    *
+    * It throws, and changes nothing, if a gradient depends on a kernel that failed, or if an attached gradient has been
+    * applied to its weight and has had no new values since.
+    */
+  def updateAll(parameters: Seq[(Int, NDArray, NDArray)]): Unit =
+    Freshness.once(parameters.map(_._3), parameters.map(_._2))(run(parameters))
+
+  /** The same, for gradients that have been checked. */
+  private[tenure] def applyChecked(parameters: Seq[(Int, NDArray, NDArray)]): Unit = {
+    run(parameters)
+    Freshness.markUsed(parameters.map(_._3), parameters.map(_._2))
+  }
+
+  private def run(parameters: Seq[(Int, NDArray, NDArray)]): Unit = Autograd.pause(current.use { _ =>
+    optimizer.workingOn(task) {
+      val steps = parameters.map { case (index, grad, weight) =>
+        Optimizer.Step(index, weight, grad, current.of(index, weight))
+      }
+      if (steps.nonEmpty) optimizer.counted(current.counts)(optimizer.updateAll(steps, current))
     }
-    if (steps.nonEmpty) optimizer.counted(current.counts)(optimizer.updateAll(steps, current))
   })
 
   /** `weights` are in the order of their indices. */
@@ -61,14 +77,14 @@ final class Updater private[tenure] (val optimizer: Optimizer) extends MXKVStore
   /** If the file does not fit, nothing changes. */
   def loadStates(fname: String, weights: Seq[NDArray]): Unit = Autograd.pause {
     val loaded = newStates()
-    loaded.orDispose(ResourceScope.using() {
+    loaded.orDispose(optimizer.workingOn(task)(ResourceScope.using() {
       val file = new OptimizerFile(fname, optimizer, weights)
       for (index <- weights.indices) {
         file.bytesOf(index).foreach(bytes => loaded.byIndex(index) = loaded.own(optimizer.deserializeState(bytes)))
         file.fill(index, loaded.of(index, weights(index)))
       }
       (loaded.counts ++= file.counts): Unit
-    })
+    }))
     dispose()
     states = loaded
   }

@@ -43,7 +43,9 @@ abstract class BaseModule extends ResourceOwner("a Module") {
       allowExtra: Boolean = false
   ): Unit
 
-  /** With `resetOptimizer`, it gets the parameters' names, and scales gradients by 1 / batch size. */
+  /** With `resetOptimizer`, it gets the parameters' names, and scales gradients by 1 / batch size, unless
+    * `setRescaleGrad` has given it a factor.
+    */
   def initOptimizer(
       kvstore: String = "local",
       optimizer: Optimizer = new SGD(),
@@ -104,11 +106,22 @@ abstract class BaseModule extends ResourceOwner("a Module") {
     backward()
   }
 
-  private[tenure] def inOrderOfOutputs(batchLabels: IndexedSeq[NDArray]): IndexedSeq[NDArray] = batchLabels
+  /** That of the latest batch. */
+  private[tenure] var padding: Option[Padding] = None
 
-  def updateMetric(evalMetric: EvalMetric, labels: IndexedSeq[NDArray]): Unit = EvalMetric.Update(
-    evalMetric.update(inOrderOfOutputs(labels).map(_.detach()), getOutputs().map(_.head.detach()))
-  )
+  /** Views, in the open scope, without the padding. */
+  private[tenure] def realLabels(batchLabels: IndexedSeq[NDArray]): IndexedSeq[NDArray] =
+    batchLabels.map(label => padding.fold(label.detach())(_.cutInput(label, None)))
+  private[tenure] def realOutputs(): IndexedSeq[NDArray] =
+    getOutputs().map(_.head).map(output => padding.fold(output.detach())(_.cut(output)))
+
+  /** A Module notes the padding in `forward`, but another subclass cannot. */
+  private[tenure] def notePaddingOf(batch: DataBatch): Unit =
+    padding = Padding.of(batch.pad, batch.data.head.shape, Option(batch.provideDataDesc).flatMap(_.headOption).fold(0)(_.batchAxis))
+
+  /** Measures the latest batch, without the samples that pad it. */
+  def updateMetric(evalMetric: EvalMetric, labels: IndexedSeq[NDArray]): Unit =
+    if (padding.forall(_.real > 0)) EvalMetric.Update(evalMetric.update(realLabels(labels), realOutputs()))
 
   def setParams(
       argParams: Map[String, NDArray],
@@ -136,7 +149,7 @@ abstract class BaseModule extends ResourceOwner("a Module") {
     count
   }
 
-  /** Resets `evalMetric`, measures the batches with it, and returns it. */
+  /** Resets `evalMetric`, measures the batches with it, without the samples that pad them, and returns it. */
   def score(
       evalData: DataIter,
       evalMetric: EvalMetric,
@@ -149,6 +162,7 @@ abstract class BaseModule extends ResourceOwner("a Module") {
     if (reset) evalData.reset()
     evalMetric.reset()
     val count = eachBatch(evalData, numBatch) { (batch, number) =>
+      notePaddingOf(batch)
       forward(batch, isTrain = false)
       updateMetric(evalMetric, batch.label)
       batchEndCallback.foreach(_.invoke(epoch, number, evalMetric))
@@ -159,8 +173,9 @@ abstract class BaseModule extends ResourceOwner("a Module") {
 
   /** New arrays of the outputs, without the samples that pad the batch. */
   def predict(batch: DataBatch): IndexedSeq[NDArray] = ResourceScope.using() {
+    notePaddingOf(batch)
     forward(batch, isTrain = false)
-    getOutputs().map(_.head).map(output => output.slice(0, output.shape(0) - batch.pad).copy())
+    realOutputs().map(_.copy())
   }
 
   /** Those of each batch. -1 is all batches. */
@@ -254,6 +269,7 @@ abstract class BaseModule extends ResourceOwner("a Module") {
       metric.reset()
       trainData.reset()
       eachBatch(trainData, -1) { (batch, number) =>
+        notePaddingOf(batch)
         forwardBackward(batch)
         update()
         if (batch.label != null && batch.label.nonEmpty) updateMetric(metric, batch.label)

@@ -44,6 +44,8 @@ class Module(
   private var labelsForMetrics = IndexedSeq.empty[String]
   // Of the latest batch: its own names for its labels, if it has several, and the labels that it gave.
   private var givenLabels, fedLabels = IndexedSeq.empty[String]
+  private var isTraining = false
+  private var outputsOfRealSamples: Option[IndexedSeq[NDArray]] = None // Of a second pass, without the padding.
 
   override def getSymbol: Symbol = symbol
   override def binded: Boolean = executor != null
@@ -196,16 +198,18 @@ class Module(
       store = joined
       store.foreach(shareParams)
       val combined = store.fold(size)(ranks => ranks.allReduce(Nil, size) * ranks.numWorkers)
-      if (resetOptimizer) {
-        optimizer.setIdx2Name(paramNames.zipWithIndex.map(_.swap).toMap)
-        optimizer.setSymbol(symbol)
-        optimizer.setRescaleGrad(1f / combined.toFloat)
-      }
       replaceUpdater(Optimizer.getUpdater(optimizer).within(this))
+      if (resetOptimizer) {
+        val graph = Optimizer.Graph(paramNames.zipWithIndex.map(_.swap).toMap, symbol, symbol.attrMap())
+        updater.task = Optimizer.Task(Some(combined), graph = Some(graph))
+      }
       chosenOptimizer = Some(optimizer)
       statesToLoad.foreach(loadOptimizerStates)
       statesToLoad = None
     }
+
+  /** As `setArgNames` does, but only for this module's steps. */
+  private[tenure] def decayOnlyWeights(): Unit = updater.task = updater.task.copy(argNames = Some(paramNames))
 
   /** Updates with the other module's optimizer and its state, which stay that one's. */
   def borrowOptimizer(sharedModule: Module): Unit = {
@@ -244,14 +248,33 @@ class Module(
       reshape(shaped(boundData, data), Some(shaped(boundLabels, label)))
     Autograd.pause(for ((desc, array) <- inputs) array.copyTo(executor.argDict(desc.name)))
     fedLabels = boundLabels.take(label.length).map(_.name)
+    padding = Padding.of(dataBatch.pad, boundData.head.shape, boundData.head.batchAxis)
+    outputsOfRealSamples.foreach(_.foreach(_.dispose()))
+    outputsOfRealSamples = None
+    isTraining = training
     executor.run(training, training && trains)
   }
 
+  override private[tenure] def notePaddingOf(batch: DataBatch): Unit = ()
+
+  override private[tenure] def realOutputs(): IndexedSeq[NDArray] = {
+    // An output such as a mean mixes the samples, so only a pass without the padding is right.
+    val canRepeat = !isTraining && contexts.length == 1 && outputsOfRealSamples.isEmpty
+    for (rest <- padding if canRepeat && rest.real > 0 && !executor.outputs.forall(rest.isPlainlyIn))
+      outputsOfRealSamples = own(Autograd.pause(ResourceScope.using() {
+        rest.runRealSamples(executor, boundData ++ boundLabels, arguments ++ states)
+      }))
+    outputsOfRealSamples.fold(super.realOutputs())(_.map(_.detach()))
+  }
+
   /** `batchLabels` are in the order of the latest batch's. Each is measured with its own output. */
-  override private[tenure] def inOrderOfOutputs(batchLabels: IndexedSeq[NDArray]): IndexedSeq[NDArray] = {
+  override private[tenure] def realLabels(batchLabels: IndexedSeq[NDArray]): IndexedSeq[NDArray] = {
     val unnamed = if (boundLabels.isEmpty) labels else boundLabels.map(_.name)
     val known = Pairing.ordered(batchLabels, givenLabels, unnamed)
-    Pairing.ordered(known, unnamed, labelsForMetrics)
+    val real = known.zipWithIndex.map { case (label, index) =>
+      padding.fold(label.detach())(_.cutInput(label, boundLabels.lift(index)))
+    }
+    Pairing.ordered(real, unnamed, labelsForMetrics)
   }
 
   override def backward(outGrads: Array[NDArray]): Unit = {
@@ -261,14 +284,25 @@ class Module(
     executor.backward(Option(outGrads).getOrElse(Array.empty[NDArray]))
   }
 
+  /** With the `gradReq` "add", the gradients are those of all backward passes since the last update. */
   override def update(): Unit = updateWith(hasBatch = true): Unit
 
   override private[tenure] def updateWith(hasBatch: Boolean): Boolean = {
     require(updater != null, "initOptimizer")
     def named = gradients.map { case (index, gradient, _) => paramNames(index) -> gradient }
+    if (hasBatch) keepNewGradients()
     val isDue = store.forall(_.allReduce(named, if (hasBatch) 1 else 0) != 0)
-    if (isDue) updater.updateAll(gradients)
+    if (isDue) updater.applyChecked(gradients)
+    if (isDue && boundAs.exists(_._3 == "add")) Autograd.pause(gradients.foreach(_._2.set(0.0)))
     isDue
+  }
+
+  /** A gradient that this batch's backward pass did not reach is zero. */
+  private def keepNewGradients(): Unit = {
+    val areNew = Freshness.areNew(gradients.map(_._3), gradients.map(_._2))
+    if (areNew.nonEmpty && !areNew.contains(true))
+      throw new StateError("no parameter has a new gradient; call backward before each update")
+    for (((_, gradient, _), isNew) <- gradients.zip(areNew) if !isNew) Autograd.pause(gradient.set(0.0))
   }
 
   override def getOutputs(): IndexedSeq[IndexedSeq[NDArray]] = {

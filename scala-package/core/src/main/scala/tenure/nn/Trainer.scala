@@ -12,12 +12,19 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
   private val parameters = net.parameters.values.filter(_.isLearned).toVector.distinct
   private val coverage = orDispose(new Coverage(net, parameters))
   private val updater = Optimizer.getUpdater(optimizer).within(this)
-  private val writesSeen = new Array[Long](parameters.length)
+  updater.task = {
+    val paths = net.parameters.toSeq.groupMap(_._2)(_._1)
+    Optimizer.Task(multipliesRescale = true, aliases = parameters.map(p => paths(p) :+ p.name))
+  }
   private val store = orDispose(KVStore.forTraining(this, kvstore))
   for (ranks <- store; (parameter, index) <- parameters.zipWithIndex)
     orDispose(parameter.whenInitialized(values => ranks.broadcast(Seq(s"parameter $index" -> values))))
 
-  /** Updates each parameter that a backward pass has reached since the last step, with its gradient over `batchSize`. */
+  /** Updates each parameter that a backward pass has reached since the last step, with its gradient over `batchSize`.
+    *
+    * If a gradient depends on a kernel that failed, it throws that kernel's error, or a [[StateError]] once that has been
+    * thrown. A step that throws has changed nothing.
+    */
   def step(batchSize: Int): Unit = {
     Errors.check(batchSize > 0, s"batchSize must be positive, not $batchSize")
     coverage.check()
@@ -29,34 +36,36 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
   def join(): Unit = while (store.nonEmpty && update(0)) ()
 
   private def update(batchSize: Int): Boolean = use { _ =>
-    val writes = parameters.map(p => if (p.isInitialized) p.data.info.gradientWrites else 0L)
-    val here = parameters.indices.filter(index => writes(index) != writesSeen(index))
-    val (size, fresh) = store.fold[(Double, Seq[Int])]((batchSize.toDouble, here))(sumGradients(_, here, batchSize))
+    val ready = parameters.indices.filter(parameters(_).isInitialized)
+    // A rank with no batch has nothing to add, not even a pass that it skipped.
+    val here = if (batchSize == 0) Nil else ready.zip(Freshness.areNew(ready.map(parameters(_).data))).filter(_._2).map(_._1)
+    val (size, fresh) = store.fold[(Double, Seq[Int])]((batchSize.toDouble, here))(sumGradients(_, ready, here, batchSize))
     val isDue = size != 0 && fresh.nonEmpty
     if (isDue) {
-      optimizer.setRescaleGrad(1f / size.toFloat)
-      updater.updateAll(fresh.map(index => (index, parameters(index).grad, parameters(index).data)))
-      writes.copyToArray(writesSeen): Unit
+      updater.task = updater.task.copy(batchSize = Some(size))
+      updater.applyChecked(fresh.map(index => (index, parameters(index).grad, parameters(index).data)))
     }
     isDue
   }
 
   /** Returns the ranks' mean batch size, and the parameters that a backward pass has reached on any of them. */
-  private def sumGradients(ranks: KVStore, fresh: Seq[Int], batchSize: Int): (Double, Seq[Int]) =
+  private def sumGradients(ranks: KVStore, ready: Seq[Int], fresh: Seq[Int], batchSize: Int): (Double, Seq[Int]) =
     Autograd.pause(ResourceScope.using() {
-      val (ready, isFresh) = (parameters.indices.filter(parameters(_).isInitialized), fresh.toSet)
-      ready.filterNot(isFresh).foreach(parameters(_).grad.set(0.0))
+      val (learned, isFresh) = (ready.filter(parameters(_).data.info.hasGradient), fresh.toSet)
+      learned.filterNot(isFresh).foreach(parameters(_).grad.set(0.0))
       val reached = NDArray.array(
         parameters.indices.map(i => if (isFresh(i)) 1f else 0f).toArray,
         Shape(parameters.length),
         Context.cpu()
       )
       val size = ranks.allReduce(
-        ready.map(i => s"parameter $i" -> parameters(i).grad) :+ ("reached" -> reached),
+        learned.map(i => s"parameter $i" -> parameters(i).grad) :+ ("reached" -> reached),
         batchSize.toDouble
       )
+      // Each now holds the sum, which must not be summed again.
+      Freshness.markUsed(learned.map(parameters(_).data), null)
       val counts = reached.toArray
-      (size, ready.filter(counts(_) > 0))
+      (size, learned.filter(counts(_) > 0))
     })
 
   /** With the layer's `saveParameters` and `loadParameters`, these resume training bit for bit. */

@@ -5,19 +5,21 @@ import java.nio.ByteBuffer
 import tenure._
 
 /** An optimizer whose rule is one of the runtime's operators, which updates any number of parameters with no
-  * temporaries. A `clipGradient` of 0 is none, and a scheduler's base rate becomes the learning rate.
+  * temporaries. A `clipGradient` of 0 is none, and a learning rate that is given becomes the scheduler's base rate.
   */
 @SerialVersionUID(1L)
 abstract class FusedOptimizer private[optimizer] (
     operator: String,
     stateCount: Int,
-    rate: Float,
+    givenRate: Float,
+    defaultRate: Float,
     decay: Float,
     clipGradient: Float,
     scheduler: LRScheduler
 )(options: (String, Any)*)
     extends Optimizer {
-  if (scheduler != null) scheduler.baseLR = rate
+  private[optimizer] val rate: Float = Rate.ifGiven(givenRate).getOrElse(defaultRate)
+  if (scheduler != null) scheduler.offer(Rate.ifGiven(givenRate), defaultRate)
 
   private val updateIsOverridden =
     getClass
@@ -58,8 +60,11 @@ abstract class FusedOptimizer private[optimizer] (
     })
   }
 
-  override def update(index: Int, weight: NDArray, grad: NDArray, state: AnyRef): Unit =
-    Autograd.pause(fuse(Optimizer.Step(index, weight, grad, state) :: Nil))
+  /** It checks the gradient as an [[Updater]] does. */
+  override def update(index: Int, weight: NDArray, grad: NDArray, state: AnyRef): Unit = Autograd.pause {
+    def step(): Unit = fuse(Optimizer.Step(index, weight, grad, state) :: Nil)
+    if (Optimizer.isInCheckedStep.get) step() else Freshness.once(weight :: Nil, grad :: Nil)(step())
+  }
 
   override private[tenure] def updateAll(steps: Seq[Optimizer.Step], heir: NativeResource): Unit =
     if (updateIsOverridden) super.updateAll(steps, heir) else fuse(steps)
@@ -85,12 +90,19 @@ abstract class FusedOptimizer private[optimizer] (
   }
 }
 
+/** It stands apart from the optimizers, because their constructors' parameter has the same name. */
+private[optimizer] sealed trait LearningRate { self: FusedOptimizer =>
+
+  /** The one that was given, or else the optimizer's default. */
+  def learningRate: Float = rate
+}
+
 /** mom = momentum * mom - lr * (clip(grad) + wd * weight); weight += mom. As in MXNet's Scala package, with no momentum
-  * every parameter decays, whatever its name.
+  * every parameter decays by default, whatever its name. The default rate is 0.01.
   */
 @SerialVersionUID(1L)
 class SGD(
-    val learningRate: Float = 0.01f,
+    learningRate: Float = Rate.NotGiven,
     momentum: Float = 0f,
     wd: Float = 0.0001f,
     clipGradient: Float = 0f,
@@ -99,35 +111,36 @@ class SGD(
       if (momentum == 0) "_multi_sgd_update" else "_multi_sgd_mom_update",
       if (momentum == 0) 0 else 1,
       learningRate,
+      0.01f,
       wd,
       clipGradient,
       lrScheduler
-    )("momentum" -> Option.when(momentum != 0)(momentum)) {
+    )("momentum" -> Option.when(momentum != 0)(momentum)) with LearningRate {
   def this() = this(0.01f, 0f, 0.0001f)
   def this(learningRate: Float) = this(learningRate, 0f, 0.0001f)
   def this(learningRate: Float, momentum: Float) = this(learningRate, momentum, 0.0001f)
 
-  override private[optimizer] def decayOf(index: Int): Float = if (momentum == 0) wd else super.decayOf(index)
+  override private[optimizer] def decayOf(index: Int): Float = if (momentum == 0) wd * decayMultiplier(index).getOrElse(1f) else super.decayOf(index)
 }
 
-/** SGD with Nesterov's momentum, which steps from where the momentum is about to lead. */
+/** SGD with Nesterov's momentum, which steps from where the momentum is about to lead. The default rate is 0.01. */
 @SerialVersionUID(1L)
 class NAG(
-    val learningRate: Float = 0.01f,
+    learningRate: Float = Rate.NotGiven,
     momentum: Float = 0f,
     wd: Float = 0.0001f,
     clipGradient: Float = 0f,
     lrScheduler: LRScheduler = null
-) extends FusedOptimizer("_multi_nag_update", 1, learningRate, wd, clipGradient, lrScheduler)("momentum" -> momentum) {
+) extends FusedOptimizer("_multi_nag_update", 1, learningRate, 0.01f, wd, clipGradient, lrScheduler)("momentum" -> momentum) with LearningRate {
   def this(learningRate: Float, momentum: Float) = this(learningRate, momentum, 0.0001f)
 }
 
 /** Adam as MXNet's Scala package has it: the decay is apart from the gradient, and each step's beta1 is `decayFactor`
-  * times the last one's. Steps are counted for each parameter.
+  * times the last one's. Steps are counted for each parameter. The default rate is 0.002.
   */
 @SerialVersionUID(1L)
 class Adam(
-    val learningRate: Float = 0.002f,
+    learningRate: Float = Rate.NotGiven,
     beta1: Float = 0.9f,
     beta2: Float = 0.999f,
     epsilon: Float = 1e-8f,
@@ -135,13 +148,13 @@ class Adam(
     wd: Float = 0f,
     clipGradient: Float = 0f,
     lrScheduler: LRScheduler = null
-) extends FusedOptimizer("_multi_adam_update", 2, learningRate, wd, clipGradient, lrScheduler)(
+) extends FusedOptimizer("_multi_adam_update", 2, learningRate, 0.002f, wd, clipGradient, lrScheduler)(
       "beta1" -> beta1.toDouble,
       "beta2" -> beta2.toDouble, // Exactly the Float, as a user's own arithmetic would have it in 1 - beta2.
       "epsilon" -> epsilon,
       "beta1_decay" -> decayFactor,
       "decoupled_wd" -> true
-    ) {
+    ) with LearningRate {
   def this() = this(0.002f, 0.9f)
   def this(learningRate: Float) = this(learningRate, 0.9f)
 
@@ -149,22 +162,22 @@ class Adam(
     super.createState(index, weight).asInstanceOf[(NDArray, NDArray)]
 }
 
-/** Graves's RMSProp: `gamma1` is the decay of the running means, and `gamma2` the momentum. */
+/** Graves's RMSProp: `gamma1` is the decay of the running means, and `gamma2` the momentum. The default rate is 0.002. */
 @SerialVersionUID(1L)
 class RMSProp(
-    val learningRate: Float = 0.002f,
+    learningRate: Float = Rate.NotGiven,
     rescaleGradient: Float = 1f,
     gamma1: Float = 0.95f,
     gamma2: Float = 0.9f,
     wd: Float = 0f,
     lrScheduler: LRScheduler = null,
     clipGradient: Float = 0f
-) extends FusedOptimizer("_multi_rmspropalex_update", 3, learningRate, wd, clipGradient, lrScheduler)(
+) extends FusedOptimizer("_multi_rmspropalex_update", 3, learningRate, 0.002f, wd, clipGradient, lrScheduler)(
       "gamma1" -> gamma1,
       "gamma2" -> gamma2,
       "epsilon" -> 1e-4,
       "decoupled_wd" -> true
-    ) {
+    ) with LearningRate {
   def this(learningRate: Float) = this(learningRate, 1f)
 
   override private[optimizer] def gradientFactor: Float = rescaleGrad * rescaleGradient
@@ -173,7 +186,7 @@ class RMSProp(
 /** Divides by the root of the sum of all squared gradients so far. */
 @SerialVersionUID(1L)
 class AdaGrad(val learningRate: Float = 0.05f, rescaleGradient: Float = 1f, epsilon: Float = 1e-8f, wd: Float = 0f)
-    extends FusedOptimizer("_multi_adagrad_update", 1, learningRate, wd, 0f, null)("epsilon" -> epsilon) {
+    extends FusedOptimizer("_multi_adagrad_update", 1, learningRate, 0.05f, wd, 0f, null)("epsilon" -> epsilon) {
   def this(learningRate: Float) = this(learningRate, 1f)
 
   override private[optimizer] def gradientFactor: Float = rescaleGrad * rescaleGradient
@@ -187,6 +200,6 @@ class AdaDelta(
     epsilon: Float = 1e-8f,
     wd: Float = 0f,
     clipGradient: Float = 0f
-) extends FusedOptimizer("_multi_adadelta_update", 2, 1f, wd, clipGradient, null)("rho" -> rho, "epsilon" -> epsilon) {
+) extends FusedOptimizer("_multi_adadelta_update", 2, 1f, 1f, wd, clipGradient, null)("rho" -> rho, "epsilon" -> epsilon) {
   override private[optimizer] def gradientFactor: Float = rescaleGrad * rescaleGradient
 }

@@ -1,0 +1,81 @@
+"""Leaving out of a batch's results the samples that only fill it up."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tenure.base import ArgumentError
+from tenure.executor import Executor
+from tenure.io import DataDesc
+from tenure.io.io import _RolledOver
+from tenure.ndarray import NDArray
+
+
+def _batch_axis(description: Any) -> int:
+    return DataDesc.get_batch_axis(getattr(description, "layout", None))
+
+
+class Padding(NamedTuple):
+    """Where the real samples of a batch end."""
+
+    leading: tuple[int, ...]  # The sizes of the data's axes before the batch's, such as time.
+    size: int
+    real: int
+
+    @staticmethod
+    def of(pad: int | None, data: Sequence[NDArray], descriptions: Sequence[Any] | None) -> Padding | None:
+        """None if all samples are real."""
+        if not pad or isinstance(pad, _RolledOver):
+            return None
+        axes = [*map(_batch_axis, descriptions or [None])]
+        first = next((index for index, axis in enumerate(axes) if axis >= 0), 0)
+        shape, axis = data[first].shape, max(axes[first], 0)
+        if not 0 < pad <= shape[axis]:
+            raise ArgumentError(f"a batch of {shape[axis]} samples cannot have a pad of {pad}")
+        return Padding(shape[:axis], shape[axis], shape[axis] - int(pad))
+
+    def cut(self, array: NDArray) -> NDArray:
+        """The real samples of an array that is laid out like the data, flattened or not.
+
+        An array in which there are no samples to find, such as a total, stays whole.
+        """
+        shape, axis, steps = array.shape, len(self.leading), math.prod(self.leading)
+        if shape[: axis + 1] == (*self.leading, self.size):
+            return array.slice_axis(axis=axis, begin=0, end=self.real)
+        if axis > 0 and shape[:1] == (steps * self.size,):
+            by_step = array.reshape((steps, self.size, *shape[1:]))
+            return by_step[:, : self.real].reshape((steps * self.real, *shape[1:]))
+        if shape and shape[0] % self.size == 0:
+            return array[: shape[0] // self.size * self.real]
+        return array
+
+    def cut_input(self, array: NDArray, description: Any) -> NDArray:
+        """The same for an array whose layout may be known. It may have been cut already."""
+        axis = _batch_axis(description)
+        if description is None or array.shape != tuple(description.shape):
+            is_cut = array.shape[max(axis, 0) :][:1] == (self.real,)
+            return array if is_cut else self.cut(array)
+        if axis >= 0 and array.shape[axis] == self.size:
+            return array.slice_axis(axis=axis, begin=0, end=self.real)
+        return array if axis < 0 else self.cut(array)
+
+    def is_plainly_in(self, output: NDArray) -> bool:
+        """Whether the output has a row for each sample, and no other axis could be the batch's."""
+        return not self.leading and output.shape[:1] == (self.size,) and self.size not in output.shape[1:]
+
+    def run_real_samples(
+        self, executor: Executor, inputs: Sequence[DataDesc], parameters: Mapping[str, NDArray]
+    ) -> list[NDArray] | None:
+        """The outputs of a pass without the padding, or None if the symbol fixes the batch size."""
+        given = executor.arg_dict
+        arrays = {d.name: self.cut_input(given[d.name], d) for d in inputs if d.name in given}
+        try:
+            smaller = executor.reshape(True, True, **{n: a.shape for n, a in arrays.items()})
+        except ArgumentError:
+            return None
+        held = smaller.arg_dict | smaller.aux_dict
+        if any(held[name].shape != array.shape for name, array in parameters.items()):
+            return None
+        return smaller.forward(False, **arrays)

@@ -1,0 +1,63 @@
+package tenure.module
+
+import tenure._
+
+/** Where the real samples of a batch end. `leading` has the sizes of the data's axes before the batch's, such as time.
+  * Its methods return views and temporaries, for a scope to free.
+  */
+private[tenure] final case class Padding(leading: Vector[Int], size: Int, real: Int) {
+
+  /** The real samples of an array that is laid out like the data, flattened or not. An array in which there are no
+    * samples to find, such as a total, stays whole.
+    */
+  def cut(array: NDArray): NDArray = {
+    val (shape, steps) = (array.shape.toVector, leading.product)
+    if (shape.startsWith(leading :+ size)) cutAlong(leading.length, array)
+    else if (leading.nonEmpty && shape.headOption.contains(steps * size))
+      cutAlong(1, array.reshape(Shape(steps +: size +: shape.tail))).reshape(Shape(steps * real +: shape.tail))
+    else if (shape.headOption.exists(_ % size == 0)) array.slice(0, shape.head / size * real)
+    else array.detach()
+  }
+
+  /** The same for an array whose layout may be known. It may have been cut already. */
+  def cutInput(array: NDArray, desc: Option[DataDesc]): NDArray = {
+    val axis = desc.fold(0)(_.batchAxis)
+    val (isAsBound, length) = (desc.exists(_.shape == array.shape), array.shape.toVector.lift(axis))
+    if (isAsBound && length.contains(size)) cutAlong(axis, array)
+    else if (!isAsBound && length.contains(real)) array.detach()
+    else cut(array)
+  }
+
+  /** Whether the output has a row for each sample, and no other axis could be the batch's. */
+  def isPlainlyIn(output: NDArray): Boolean = leading.isEmpty && output.shape.toVector.lastIndexOf(size) == 0
+
+  /** The outputs of a pass without the padding, or None if the symbol fixes the batch size. */
+  def runRealSamples(
+      executor: Executor,
+      inputs: Seq[DataDesc],
+      parameters: Map[String, NDArray]
+  ): Option[IndexedSeq[NDArray]] = {
+    val arrays = inputs.map(desc => desc.name -> cutInput(executor.argDict(desc.name), Some(desc)))
+    val shapes = (arrays ++ parameters).map { case (name, array) => name -> array.shape }.toMap
+    val smaller =
+      try Some(executor.reshape(partialShaping = true, allowUpSizing = true, shapes))
+      catch { case _: ArgumentError => None }
+    smaller.map { pass =>
+      pass.forward(isTrain = false, arrays: _*)
+      pass.outputs.toVector.map(_.detach())
+    }
+  }
+
+  private def cutAlong(axis: Int, array: NDArray) =
+    if (axis == 0) array.slice(0, real) else Operation("slice_axis")(array)("axis" -> axis, "begin" -> 0, "end" -> real)
+}
+
+private[tenure] object Padding {
+
+  /** None if all samples are real. */
+  def of(pad: Int, data: Shape, batchAxis: => Int): Option[Padding] = Option.when(pad != 0) {
+    val size = data(batchAxis)
+    Errors.check(pad > 0 && pad <= size, s"a batch of $size samples cannot have a pad of $pad")
+    Padding(data.toVector.take(batchAxis), size, size - pad)
+  }
+}
