@@ -4,6 +4,7 @@
 #include "core/autograd/invoke.h"
 #include "core/io/input.h"
 #include "core/io/optimizer_state.h"
+#include "core/ndarray/storage.h"
 #include "core/optimizer/freshness.h"
 #include "core/optimizer/optimizer.h"
 
@@ -59,7 +60,11 @@ TnStatus TnNDArrayAttachGradient(const TnCallContext* call, TnNDArrayHandle arra
     const NDArray data = Resolve<Variable>(array)->data;
     NDArray buffer = gradient != 0 ? Resolve<Variable>(gradient)->data : NDArray();
     if (!buffer && request != TN_GRADIENT_NULL) buffer = NDArray::Untouched(data.spec(), data.device(), "a gradient");
-    Rebind(array, AsLeaf(data, RequestArgument(request), std::move(buffer)));
+    Rebind(array, AsLeaf(data, RequestArgument(request), buffer));
+    if (gradient == 0) return;
+    // What the program's own array holds may be a gradient already.
+    auto unwritten = GradientLog::Event::kNone;
+    buffer.storage().gradient_log.last_event.compare_exchange_strong(unwritten, GradientLog::Event::kAssigned);
   });
 }
 

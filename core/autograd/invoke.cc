@@ -10,10 +10,9 @@ namespace {
 constexpr int kInputsShown = 6;
 
 // Users reach these operators through classes, and have never seen their names.
-std::string_view NameForUsers(const Op& op) {
-  const std::string_view name = op.name;
+std::string_view NameForUsers(std::string_view name) {
   if (name == "_init_xavier") return "Xavier initialization";
-  return op.kernel == Kernel::kUpdate && name.starts_with("_multi_") ? "the optimizer's update" : name;
+  return name.starts_with("_multi_") && name.ends_with("_update") ? "the optimizer's update" : name;
 }
 
 SpecList SpecsOf(const VariableList& variables) {
@@ -101,7 +100,7 @@ void RethrowFor(std::string_view name, const SpecList& inputs, const Error& erro
   std::string shown;
   for (int index = 0; index < std::min(inputs.size(), kInputsShown); ++index) AppendItem(shown, {*inputs[index]});
   if (inputs.size() > kInputsShown) shown += ", ...";
-  Fail(error.code(), {name, ": ", error.what(), shown.empty() ? "" : " [inputs: " + shown + "]"});
+  Fail(error.code(), {NameForUsers(name), ": ", error.what(), shown.empty() ? "" : " [inputs: " + shown + "]"});
 }
 
 Variables Invoke(const Modes& modes, const Op& op, Attrs attrs, const VariableList& inputs, const VariableList& into) {
@@ -128,7 +127,7 @@ Variables Invoke(const Modes& modes, const Op& op, Attrs attrs, const VariableLi
     }
     return outputs;
   } catch (const Error& error) {
-    RethrowFor(NameForUsers(op), SpecsOf(inputs), error);
+    RethrowFor(op.name, SpecsOf(inputs), error);
   }
 }
 

@@ -120,7 +120,7 @@ void RequireUnusedGradients(StepArrays arrays) {
       Fail(ErrorCode::kInvalidState,
            {"the gradient of weight ", index, ", of ", arrays[index].weight.spec(),
             event == Event::kUsed ? ", has been applied already" : ", comes from a backward pass that failed",
-            ", and no backward pass has reached it since"});
+            ", and since then no backward pass has reached it and nothing has been assigned to it"});
     }
     any_has_values = any_has_values || event != Event::kNone || is_shared;
   }

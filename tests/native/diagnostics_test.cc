@@ -26,6 +26,7 @@ TEST_CASE("live bytes are told apart by what holds them") {
   NDArray weight = NDArray::Zeros({100});
   weight.AttachGradient();
   const Optimizer adam("adam");
+  Invoke("negative", {weight}, {}, Call(TN_MODE_RECORDING)).Backward();
   adam.Update({weight});
   CHECK(Usage() == Bytes{400, 1200, 0, 0, 0});
 

@@ -74,15 +74,16 @@ TEST_CASE("A sum of gradients leaves out only the pass that failed") {
 
 TEST_CASE("A gradient that the program assigns is applied once") {
   const Job job("sgd");
-  const NDArray gradient = Vector({0});
+  const NDArray gradient = Vector({1});
   Check(TnNDArrayAttachGradient(nullptr, job.weight.get(), TN_GRADIENT_WRITE, gradient.get()));
+  CHECK(job.Step() == TN_OK);
   for (const float value : {2.0F, 3.0F}) {
     Check(TnNDArrayCopyFromHost(nullptr, gradient.get(), &value, sizeof value));
     CHECK(job.Step() == TN_OK);
     InvokeInto("abs", {gradient}, {gradient});
     CHECK(job.Step() == TN_ERROR_INVALID_STATE);
   }
-  CHECK(job.Value() == -5);
+  CHECK(job.Value() == -6);
 }
 
 TEST_CASE("An optimizer of the program's own shares the rule") {

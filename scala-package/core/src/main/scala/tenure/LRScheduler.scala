@@ -1,0 +1,59 @@
+package tenure
+
+private[tenure] object Rate {
+
+  /** The default of a parameter, which can be told from any rate that a program gives. */
+  final val NotGiven = Float.MinValue
+
+  def ifGiven(rate: Float): Option[Float] = Option.when(rate != NotGiven)(rate)
+}
+
+/** It stands apart from [[LRScheduler]], because a class cannot define a setter for its constructor's parameter. */
+private[tenure] sealed trait BaseRate {
+  private[tenure] def currentRate: Float
+  private[tenure] def assignRate(rate: Float): Unit
+
+  def baseLR: Float = currentRate
+  def baseLR_=(x$1: Float): Unit = assignRate(x$1) // The name is the one that a `var` has.
+}
+
+/** The learning rate, as a function of the number of updates.
+  *
+  * An optimizer that is given a rate sets `baseLR` to it. If neither has one, it is the optimizer's default, or 0.01.
+  */
+@SerialVersionUID(1L)
+abstract class LRScheduler(baseLR: Float = Rate.NotGiven) extends Serializable with BaseRate {
+  private var assigned: java.lang.Float = _
+  private var defaultRate = 0.01f
+
+  def apply(numUpdate: Int): Float
+
+  private[tenure] final def currentRate: Float =
+    if (assigned != null) assigned.floatValue else if (baseLR != Rate.NotGiven) baseLR else defaultRate
+  private[tenure] final def assignRate(rate: Float): Unit = assigned = java.lang.Float.valueOf(rate)
+
+  /** A default never replaces a rate that was given. */
+  private[tenure] final def offer(rate: Option[Float], default: Float): Unit = {
+    rate.foreach(assignRate)
+    defaultRate = default
+  }
+}
+
+/** Multiplies the rate by `factor` after every `step` updates. */
+@SerialVersionUID(1L)
+class FactorScheduler(step: Int, factor: Float) extends LRScheduler {
+  Errors.check(step >= 1, s"step must be at least 1, not $step")
+  Errors.check(factor <= 1, s"factor must be at most 1, not $factor")
+
+  override def apply(numUpdate: Int): Float =
+    (baseLR * math.pow(factor.toDouble, ((numUpdate - 1).max(0) / step).toDouble)).toFloat
+}
+
+/** Multiplies the rate by `factor` after each of the given numbers of updates. */
+@SerialVersionUID(1L)
+final class MultiFactorScheduler(steps: Array[Int], factor: Float) extends LRScheduler {
+  Errors.check(factor <= 1, s"factor must be at most 1, not $factor")
+
+  override def apply(numUpdate: Int): Float =
+    (baseLR * math.pow(factor.toDouble, steps.count(_ < numUpdate).toDouble)).toFloat
+}

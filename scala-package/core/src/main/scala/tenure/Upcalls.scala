@@ -25,7 +25,7 @@ private[tenure] object Upcalls {
     case _                        => ()
   }
 
-  def raise(status: Int, message: Array[Byte]): Unit = throw Errors.of(status, new String(message, UTF_8))
+  def raise(status: Int, message: Array[Byte]): Unit = throw Errors.of(status, Wording.of(new String(message, UTF_8)))
 
   def define(factory: Long, texts: Array[Array[Byte]]): Array[Byte] = guarded(0) {
     val (name, prop) = find[(String, CustomOpProp)](factory)

@@ -43,6 +43,15 @@ class MemorySuite extends Checked {
     Memory.checkForLeaks(() => net(x).dispose())
   }
 
+  scoped("freeing another array hides no leak, but a variable may get its next value") {
+    for (size <- Seq(1000, 1)) {
+      val other = NDArray.ones(size)
+      fails[LeakError]("1 handles and 16 bytes")(Memory.leakCheck { NDArray.ones(4); other.dispose() })
+    }
+    val total = NDArray.ones(4)
+    assertValues(Memory.leakCheck(try total + 1 finally total.dispose()), 2, 2, 2, 2)
+  }
+
   scoped("snapshots list operator, shape, scope and site, and stale uses name both ends") {
     setting("track", "1") {
       val before = Memory.snapshot()
