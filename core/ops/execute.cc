@@ -4,6 +4,7 @@
 #include "core/ndarray/array_task.h"
 #include "core/ops/launch.h"
 #include "core/ops/random_streams.h"
+#include "kernels/common/axes.h"
 
 namespace tn {
 namespace {
@@ -16,6 +17,15 @@ class OpTask final : public Task {
   void AddInput(const NDArray& array, bool updated) {
     DeclareArray(*this, array, updated ? Use::kUpdate : Use::kRead);
     inputs_.emplace_back(array, updated);
+  }
+
+  // For `target[...] = values`, in place of AddInput and AddOutput. The old values matter only if some stay, so
+  // assigning to all of an array clears its failure.
+  void AddAssignment(const NDArray& target, const NDArray& values) {
+    inputs_.emplace_back(target, false);
+    AddInput(values, false);
+    AddOutput(target, false);
+    if (SliceView(attrs_, target.shape()).shape != target.shape()) DeclareArray(*this, target, Use::kRead);
   }
 
   void AddOutput(const NDArray& array, bool fresh) {
@@ -115,10 +125,14 @@ NDArrays Execute(const Modes& modes, const Op& op, Attrs attrs, const ArrayList&
   while (outputs.size() < specs.size())
     outputs.push_back(NDArray::Allocate(std::move(specs[outputs.size()]), device, op.name));
 
-  for (int index = 0; index < inputs.size(); ++index) {
-    task.AddInput(*inputs[index], op.updates != nullptr && op.updates(call, index));
+  if (op.kernel == Kernel::kSliceAssign && outputs[0].SharesStorageWith(*inputs[0]) &&
+      outputs[0].byte_offset() == inputs[0]->byte_offset()) {
+    task.AddAssignment(outputs[0], *inputs[1]);
+  } else {
+    for (int index = 0; index < inputs.size(); ++index)
+      task.AddInput(*inputs[index], op.updates != nullptr && op.updates(call, index));
+    for (int index = 0; index < outputs.size(); ++index) task.AddOutput(outputs[index], index >= into.size());
   }
-  for (int index = 0; index < outputs.size(); ++index) task.AddOutput(outputs[index], index >= into.size());
   if (op.random) task.set_random(NextRandomStream());
   Engine::Get().Submit(task);
   return outputs;

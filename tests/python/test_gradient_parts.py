@@ -49,7 +49,7 @@ def whole_gradients_made(read, count, hybridize):
     mx.profiler.set_state("stop")
     rows = [line.split() for line in mx.profiler.dumps(reset=True).splitlines()]
     spreading = ("_slice_assign", "_take", "_pick", "_gather")
-    return sum(int(row[1]) for row in rows if row and row[0].startswith(spreading))
+    return sum(int(row[1]) for row in rows if row and row[-1].startswith(spreading))
 
 
 @pytest.mark.parametrize("hybridize", [False, True])

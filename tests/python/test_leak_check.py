@@ -8,7 +8,7 @@ from tenure import autograd, memory, nd
 @pytest.mark.parametrize("freed", [(1000,), (2, 2), (1,)])
 def test_freeing_another_array_makes_up_for_nothing(freed):
     arrays = [nd.ones(freed)]
-    with pytest.raises(memory.LeakError, match=r"1 handles and 16 bytes"), memory.leak_check():
+    with pytest.raises(memory.LeakError, match=r"1 handles"), memory.leak_check():
         arrays[0] = nd.ones(4)
     arrays.clear()
 

@@ -247,6 +247,27 @@ def test_an_updater_takes_gradients_of_the_programs_own():
     assert (job.state, other.asscalar()) == ((-7, 4), -4)
 
 
+def test_a_gradient_may_be_written_by_hand_in_parts():
+    weight, updater = nd.zeros(2), mx.optimizer.get_updater(mx.optimizer.SGD(learning_rate=1))
+    weight.attach_grad()
+    for _ in range(2):
+        weight.grad[0], weight.grad[1:] = 1, nd.array([2])
+        updater(0, weight.grad, weight)
+    assert weight.asnumpy().tolist() == [-2, -4]
+
+
+def test_weights_that_are_set_again_no_longer_depend_on_a_failure():
+    job, failed = after_one_step(Gluon), rows(BAD)
+    catch(failed)
+    job.net.weight.set_data(failed)
+    job.net.weight.set_data(nd.array([[-1]]))
+    with autograd.record():
+        loss = job.net(rows(0)).square()
+    loss.backward()
+    job.step()
+    assert job.state == (1, 2)
+
+
 def test_a_shared_weight_is_listed_once():
     job = WithUpdater()
     job.differentiate(0)

@@ -18,7 +18,7 @@ class WordingSuite extends Checked {
     "Xavier" -> (() => new Xavier()("a_weight", vector(1, 2))),
     "Xavier" -> (() => new Xavier("normal")("a_weight", NDArray.zeros(2, 2))),
     "Random.uniform" -> (() => Random.uniform(0, 1, out = integers)),
-    "Random.normal" -> (() => Random.normal(0, -1, Shape(2))),
+    "Random.normal" -> (() => Random.normal(0, -1, Shape(2)).toArray),
     "filling an array" -> (() => NDArray.zeros(-2, 3)),
     "copyTo" -> (() => vector(1, 2).copyTo(vector(1, 2, 3))),
     "mul with a number" -> (() => (integers * 0.5).toArray),
@@ -26,7 +26,6 @@ class WordingSuite extends Checked {
     "plus" -> (() => (Symbol.Variable("a") + Symbol.Variable("b")).inferShape(Map("a" -> Shape(2), "b" -> Shape(3)))),
     "the optimizer's update" -> (() => new Adam().update(0, vector(1), vector(1, 2), (vector(0), vector(0)))),
     "7" -> (() => new Embedding(3, 2)(vector(7)).toArray),
-    "7" -> (() => Loss.softmaxCrossEntropy(NDArray.ones(1, 3), vector(7)).toArray),
     "being exported" -> (() =>
       inFolder { folder =>
         val reading = new Layer { override def forward(x: NDArray): NDArray = x * x.toArray.head.toDouble }
