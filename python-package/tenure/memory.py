@@ -175,7 +175,7 @@ def leak_check() -> Iterator[None]:
     """Raises LeakError, with the sites, if the block leaves a handle or storage behind.
 
     Only freeing another of the same type and shape makes up for that, as when a variable gets its
-    next value. It does not run the cycle collector, so arrays that only a cycle holds count as leaked.
+    next value. It does not run the cycle collector, so what only a cycle holds counts as leaked.
     """
     was_tracking = settings.get("track")
     track()

@@ -111,7 +111,7 @@ void TrainingStep(Job& job) {
   TnHandle y = job.Run("Convolution", {x, weights[0], weights[1]}, {{"kernel", "(3, 3)"}, {"num_filter", "4"}});
   y = job.Run("Pooling", {job.Run("relu", {y})}, {{"kernel", "(2, 2)"}, {"stride", "(2, 2)"}});
   y = job.Run("FullyConnected", {job.Run("Dropout", {y}), weights[2], weights[3]}, {{"num_hidden", "3"}});
-  const TnHandle loss = job.Run("softmax_cross_entropy", {y, job.Random("2")});
+  const TnHandle loss = job.Run("softmax_cross_entropy", {y, job.Run("_ones", {}, {{"shape", "2"}})});
   job.SetModes(0);
   job.Do(TnBackward, &loss, nullptr, 1, 0);
   job.Do(TnOptimizerUpdate, optimizer, weights.data(), nullptr, weights.size(), nullptr, nullptr, nullptr);

@@ -279,7 +279,7 @@ def test_a_shared_weight_is_listed_once():
 
 def test_an_update_that_is_rejected_is_not_counted():
     updater = mx.optimizer.get_updater(mx.optimizer.Nadam())
-    with pytest.raises(ValueError, match="^the optimizer's update: "):
+    with pytest.raises(ValueError, match=r"^the optimizer's update: "):
         updater(0, nd.ones(3), nd.ones(2))
     assert (updater.optimizer.num_update, updater.optimizer.m_schedule) == (0, 1)
 

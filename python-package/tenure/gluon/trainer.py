@@ -111,7 +111,9 @@ class Trainer:
         Where ranks have different numbers of batches, call it after the last of each epoch.
         """
         if self._sums_apart:
-            raise NotSupportedError("join() works with step(), not with allreduce_grads() and update()")
+            raise NotSupportedError(
+                "join() works with step(), not with allreduce_grads() and update()"
+            )
         while replicas := self._find_replicas():
             batch_size, self._reached = replicas.sum_gradients(None, 0, self._optimizer)
             if batch_size == 0:

@@ -25,7 +25,9 @@ class Padding(NamedTuple):
     real: int
 
     @staticmethod
-    def of(pad: int | None, data: Sequence[NDArray], descriptions: Sequence[Any] | None) -> Padding | None:
+    def of(
+        pad: int | None, data: Sequence[NDArray], descriptions: Sequence[Any] | None
+    ) -> Padding | None:
         """None if all samples are real."""
         if not pad or isinstance(pad, _RolledOver):
             return None
@@ -63,7 +65,11 @@ class Padding(NamedTuple):
 
     def is_plainly_in(self, output: NDArray) -> bool:
         """Whether the output has a row for each sample, and no other axis could be the batch's."""
-        return not self.leading and output.shape[:1] == (self.size,) and self.size not in output.shape[1:]
+        return (
+            not self.leading
+            and output.shape[:1] == (self.size,)
+            and self.size not in output.shape[1:]
+        )
 
     def run_real_samples(
         self, executor: Executor, inputs: Sequence[DataDesc], parameters: Mapping[str, NDArray]

@@ -35,7 +35,7 @@ def _take_changes(master: NDArray, weight: NDArray) -> None:
 
 
 class _Progress:
-    """One updater's counts of updates. They describe its states, so no other updater shares them."""
+    """One updater's counts of updates. They describe its states, so no other shares them."""
 
     def __init__(self) -> None:
         self.counts: dict[_Index, int] = {}
