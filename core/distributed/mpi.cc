@@ -51,16 +51,25 @@ int64_t FirstVariable(std::initializer_list<const char*> names) {
   return 1;
 }
 
-// Tasks that cannot find each other would each train alone, and all save as rank 0.
+// For a job in which MPI sees one rank. Tasks that cannot find each other would each train alone, and all save as
+// rank 0.
 void RequireLaunchedAlone() {
-  // Those of MPICH, Open MPI, MVAPICH, Slurm, and PyTorch's, MXNet's and Horovod's launchers.
-  for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_NTASKS", "SLURM_NPROCS",
-                           "SLURM_STEP_NUM_TASKS", "WORLD_SIZE", "DMLC_NUM_WORKER", "HOROVOD_SIZE"}) {
-    if (const int64_t tasks = FirstVariable({name}); tasks > 1)
+  const auto require_at_most = [](int64_t most, std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      const char* text = std::getenv(name);
+      if (text == nullptr || ParseInteger(text).value_or(0) <= most) continue;
       Fail(ErrorCode::kInvalidState,
-           {name, " says that ", tasks, " tasks were launched, but MPI sees only one rank; start the job with the ",
-            "mpiexec of the library's own MPI or, to run alone, use the kvstore 'local' or unset ", name});
-  }
+           {name, "=", text, " says that several tasks were launched, but MPI sees only one rank; start the job with ",
+            "the mpiexec of the library's own MPI or, to run alone, use the kvstore 'local' or unset ", name});
+    }
+  };
+  // Slurm also sets these two for a whole allocation, in which `mpiexec -n 1` may ask for a single rank.
+  if (std::getenv("PMI_SIZE") == nullptr) require_at_most(1, {"SLURM_NTASKS", "SLURM_NPROCS"});
+  // The sizes that MPICH, Open MPI, MVAPICH, Slurm, LSF, Flux, PyTorch, MXNet and Horovod give to what they launch.
+  require_at_most(1, {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS",
+                      "JSM_NAMESPACE_SIZE", "FLUX_JOB_SIZE", "WORLD_SIZE", "DMLC_NUM_WORKER", "HOROVOD_SIZE"});
+  // Some launchers give a task only its rank.
+  require_at_most(0, {"PMI_RANK", "PMIX_RANK", "SLURM_PROCID"});
 }
 
 void* OpenLibrary() {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tenure import _native, autograd
@@ -42,7 +42,15 @@ def _by_name(what: str, names: list[str], values: Any, complete: bool) -> dict[s
     return {name: values[name] for name in names if values.get(name) is not None}
 
 
+def _require_known(what: str, given: Iterable[str], names: Iterable[str]) -> None:
+    """For a dict that may leave names out, in which a misspelt one would otherwise pass unseen."""
+    if strays := sorted(set(given).difference(names)):
+        raise ArgumentError(f"{what} has {strays}, which the symbol does not")
+
+
 def _requests(names: list[str], grad_req: _Requests) -> dict[str, str]:
+    if isinstance(grad_req, Mapping):
+        _require_known("grad_req", (k for k, v in grad_req.items() if v != "null"), names)
     given = [grad_req] * len(names) if isinstance(grad_req, str) else grad_req
     return {**dict.fromkeys(names, "null"), **_by_name("grad_req", names, given, False)}
 

@@ -113,6 +113,7 @@ def test_scala_keeps_data_whole_that_differs_in_one_value(tmp_path):
 @pytest.mark.parametrize(
     ("program", "variable"),
     [("C", name) for name in ("SLURM_NTASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "WORLD_SIZE")]
+    + [("C", name) for name in ("SLURM_STEP_NUM_TASKS", "FLUX_JOB_SIZE", "SLURM_PROCID")]
     + [("Trainer", "DMLC_NUM_WORKER"), ("Scala Trainer", "SLURM_NTASKS")],
 )
 def test_tasks_that_cannot_see_each_other_do_not_train_alone(program, variable, tmp_path):
@@ -121,7 +122,13 @@ def test_tasks_that_cannot_see_each_other_do_not_train_alone(program, variable, 
         PROGRAMS[program], env=environment, capture_output=True, text=True, timeout=240
     )
     assert process.returncode != 0
-    assert f"{variable} says that 4 tasks were launched" in process.stderr
+    assert f"{variable}=4 says that several tasks were launched" in process.stderr
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_mpiexec_may_use_part_of_an_allocation(ranks):
+    process, _ = launch(ranks, *PROGRAMS["C"], SLURM_NTASKS="4")
+    assert (process.returncode, len(process.stdout.splitlines())) == (0, ranks), process.stderr
 
 
 def test_ctrl_c_ends_a_wait_for_other_ranks():

@@ -22,7 +22,8 @@ def test_the_parts_of_a_loader_hold_each_sample_once(length, parts, shuffle):
     for part in range(parts):
         options = {"batchify_fn": list, "num_parts": parts, "part_index": part}
         loader = gluon.data.DataLoader(range(length), 2, shuffle, **options)
-        assert len(batches := list(loader)) == len(loader)
+        batches = list(loader)
+        assert len(batches) == len(loader)
         seen += [sample for batch in batches for sample in batch]
     assert sorted(seen) == list(range(length))
     with pytest.raises(ValueError, match=f"no part {parts} of {parts}"):
@@ -59,3 +60,33 @@ def test_a_repeated_step_of_setting_up_cannot_ask_for_anything_new():
     with pytest.raises(mx.TenureError, match="bound already"):
         module.bind(rows.provide_data, for_training=False)
     close(module.get_params()[0]["scores_weight"], before, 0)
+
+
+def test_a_misspelt_name_does_not_leave_a_default():
+    scores = sym.FullyConnected(sym.var("data"), num_hidden=2, name="scores")
+    with pytest.raises(ValueError, match=r"type_dict has \['dta'\]"):
+        scores.simple_bind(mx.cpu(), type_dict={"dta": "float64"}, data=(1, 2))
+    requests = {"scores_wieght": "write", "scores_bias": "write"}
+    with pytest.raises(ValueError, match=r"grad_req has \['scores_wieght'\]"):
+        scores.simple_bind(mx.cpu(), requests, data=(1, 2))
+    with pytest.raises(ValueError, match=r"grad_req has \['scores_wieght'\]"):
+        mx.mod.Module(scores, label_names=None).bind([("data", (1, 2))], grad_req=requests)
+
+
+def test_a_bucket_may_lack_a_parameter_that_has_a_request():
+    def network(has_bias):
+        scores = sym.FullyConnected(sym.var("data"), num_hidden=1, no_bias=not has_bias, name="s")
+        return scores, ["data"], None
+
+    module, shapes = mx.mod.BucketingModule(network, True), [("data", (1, 2))]
+    module.bind(shapes, grad_req={"s_weight": "write", "s_bias": "write"})
+    module.set_params({"s_weight": nd.ones((1, 2)), "s_bias": nd.ones(1)}, {})
+    module.forward(mx.io.DataBatch([nd.ones((1, 2))], bucket_key=False, provide_data=shapes))
+    close(module.get_outputs()[0], [[2]])
+
+
+def test_pretrained_weights_are_not_chosen_among_several(tmp_path):
+    for version in ("0000aaaa", "1111bbbb"):
+        (tmp_path / f"squeezenet1.1-{version}.params").touch()
+    with pytest.raises(ValueError, match=r"several files .*0000aaaa.*1111bbbb"):
+        gluon.model_zoo.vision.get_model("squeezenet1.1", pretrained=True, root=tmp_path)

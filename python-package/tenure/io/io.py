@@ -153,7 +153,7 @@ def _shard_of(batches: Any, store: KVStore) -> Any:
 
 
 def _has_known_samples(kind: type[Any]) -> bool:
-    """Whether the class can compare its samples. A subclass's own batches may come from anywhere."""
+    """Whether the class can compare its samples. A subclass's batches may come from anywhere."""
     base = next((each for each in kind.__mro__ if "_shard" in vars(each)), None)
     steps = ("__iter__", "__next__", "next", "iter_next", "getdata", "getlabel", "reset")
     return base is not None and all(getattr(kind, step) is getattr(base, step) for step in steps)

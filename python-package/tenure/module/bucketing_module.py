@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tenure.base import ArgumentError, _refuse
@@ -71,7 +71,10 @@ class BucketingModule(BaseModule):
         default = self._default
         if bucket_key not in self._buckets:
             module = self._make(bucket_key)
-            options = default.for_training, default.inputs_need_grad, False, default, self._grad_req
+            requests = self._grad_req
+            if isinstance(requests, Mapping):  # A bucket may lack some of the parameters.
+                requests = {k: requests.get(k, "null") for k in module.symbol.list_arguments()}
+            options = default.for_training, default.inputs_need_grad, False, default, requests
             module.bind(data_shapes, label_shapes, *options)
             self._buckets[bucket_key] = module
         self._current = self._buckets[bucket_key]

@@ -25,7 +25,7 @@ from tenure.base import (
     _refuse,
 )
 from tenure.context import Context, current_context
-from tenure.executor import Executor, _Arrays, _Requests
+from tenure.executor import Executor, _Arrays, _Requests, _require_known
 from tenure.ndarray import NDArray
 from tenure.symbol import _internal, op
 from tenure.symbol._compose import compose
@@ -241,6 +241,7 @@ class Symbol(_native.Handle, Arithmetic):
         _refuse("sparse storage", set((stype_dict or {}).values()) - {"default"})
         _refuse("group2ctx", group2ctx)
         _refuse("shared_buffer", shared_buffer)
+        _require_known("type_dict", type_dict or (), [*self.list_inputs(), *kwargs])
         shared = shared_exec, shared_arg_names or ()
         return Executor._allocate(self, ctx, kwargs, type_dict or {}, grad_req, *shared)
 

@@ -43,7 +43,12 @@ def relu() -> Block:
 def _weights(name: str, root: _Path | None) -> Path:
     usual = Path(os.environ.get("MXNET_HOME", "~/.mxnet"), "models")
     folder = (usual if root is None else Path(os.fsdecode(root))).expanduser()
-    found = [*folder.glob(f"{name}.params"), *sorted(folder.glob(f"{name}-????????.params"))]
+    found = [*folder.glob(f"{name}.params")] or sorted(folder.glob(f"{name}-????????.params"))
+    if len(found) > 1:
+        raise ArgumentError(
+            f"{str(folder)!r} has several files for {name}: {[each.name for each in found]}; "
+            f"name the one to use {name}.params"
+        )
     if not found:
         raise MissingFileError(
             f"there is no {name}.params or {name}-HASH.params in {str(folder)!r}, and nothing is "

@@ -149,6 +149,8 @@ final class Symbol private[tenure] (ownCell: Cell) extends NativeResource(ownCel
     val (arguments, states) = (listArguments(), listAuxiliaryStates())
     val arrays = resolve(args, arguments) ++ resolve(auxStates, states)
     val (gradients, requests) = (resolve(argsGrad, arguments), resolve(Option(gradsReq).getOrElse(gradReq), arguments))
+    for ((name, request) <- requests if request != "null")
+      Errors.check(arguments.contains(name), s"gradReq has '$name', which the symbol does not")
     val bindings = (arguments ++ states).map { name =>
       val array = arrays.getOrElse(name, throw new ArgumentError(s"bind needs an array for '$name'"))
       val request = if (gradients.contains(name)) requests.getOrElse(name, "null") else "null"

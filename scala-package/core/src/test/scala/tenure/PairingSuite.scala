@@ -49,7 +49,7 @@ class PairingSuite extends Checked {
     fails[ArgumentError]("not p, q")(new Module(twoHeads()).fit(labelled))
     fails[ArgumentError]("not p, q")(new FeedForward(twoHeads(), argParams = Map.empty).score(labelled, new MAE))
     fails[ArgumentError]("not a_label")(new Module(twoHeads()).bind(descs("a_label")))
-    fails[ArgumentError]("'x'")(difference().simpleBind(Context.cpu(), "null", descs("x", "y")))
+    fails[ArgumentError]("no variable named")(difference().simpleBind(Context.cpu(), "null", descs("x", "y")))
     inFolder { folder =>
       val prefix = folder.resolve("model").toString
       Model.saveCheckpoint(prefix, 0, difference(), Map.empty[String, NDArray], Map.empty[String, NDArray])
@@ -79,6 +79,7 @@ class PairingSuite extends Checked {
     val options = new FitParams().setOptimizer(new SGD(0.1f))
     module.fit(rows, 1, options)
     module.fit(rows, 1, options)
+    module.fit(rows, 1, new FitParams().setOptimizer(new SGD(0.1f)))
     module.fit(rows)
     module.fit(rows, 1, new FitParams().setArgParams(module.getParams._1.map { case (k, v) => k -> v.copy() }))
     fails[StateError]("another optimizer")(module.fit(rows, 1, new FitParams().setOptimizer(new SGD(0.5f))))
@@ -88,6 +89,20 @@ class PairingSuite extends Checked {
     fails[StateError]("'scores_bias' has other values")(module.fit(rows, 1, new FitParams().setArgParams(other)))
     fails[StateError]("'scores_bias' has other values")(module.initParams(argParams = other))
     fails[StateError]("bound already")(module.bind(rows, false))
+  }
+
+  scoped("a batch keeps its names when its iterator's arrays have gone") {
+    val module = new Module(difference(), Vector("a_data", "b_data"))
+    module.bind(descs("a_data", "b_data"), forTraining = false)
+    module.initParams()
+    val batch = ResourceScope.using()(batches("b_data" -> column(1, 2), "a_data" -> column(5, 7))().next())
+    assertValues(module.predict(batch).head, 4, 5)
+  }
+
+  scoped("a misspelt gradient request is an error") {
+    val arrays = Map("a_data" -> column(5, 7), "b_data" -> column(1, 2))
+    val gradients = Map("a_data" -> column(0, 0))
+    fails[ArgumentError]("'a_dta'")(difference().bind(Context.cpu(), arrays, gradients, Map("a_dta" -> "write")))
   }
 
   scoped("samples cannot be on another axis") {

@@ -54,19 +54,23 @@ class NDArrayIter(
   val numData: Int = lengths.head._2
   Errors.check(dataBatchSize > 0 && dataBatchSize <= numData, s"$numData samples cannot have batches of $dataBatchSize")
 
+  // These are read now, because a batch asks for its names and may outlive the arrays.
+  private val dataDescs = describe(data)
+  private val labelDescs = describe(labels)
+
   private var order: Array[Int] = _
   private var start = -1 // Of the batch that `next` returned.
   private var following = 0
   hardReset()
 
   override def batchSize: Int = dataBatchSize
-  override def provideDataDesc: IndexedSeq[DataDesc] = describe(data)
-  override def provideLabelDesc: IndexedSeq[DataDesc] = describe(labels)
+  override def provideDataDesc: IndexedSeq[DataDesc] = dataDescs.map(ofOneBatch)
+  override def provideLabelDesc: IndexedSeq[DataDesc] = labelDescs.map(ofOneBatch)
 
   private def describe(arrays: collection.IndexedSeq[(DataDesc, NDArray)]) =
-    arrays.toVector.map { case (desc, array) =>
-      desc.copy(shape = Shape(batchSize) ++ array.shape.drop(1), dtype = array.dtype)
-    }
+    arrays.toVector.map { case (desc, array) => desc.copy(shape = array.shape, dtype = array.dtype) }
+
+  private def ofOneBatch(desc: DataDesc) = desc.copy(shape = Shape(batchSize) ++ desc.shape.drop(1))
 
   /** Starts a pass, with nothing rolled over. */
   final def hardReset(): Unit = {

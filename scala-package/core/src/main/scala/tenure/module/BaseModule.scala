@@ -69,11 +69,11 @@ abstract class BaseModule extends ResourceOwner("a Module") {
 
   // A step of setting up that is repeated does nothing, so it must not ask for anything new.
 
-  private[tenure] var chosenOptimizer: Option[Optimizer] = None
+  private[tenure] var chosenOptimizer: Option[OptimizerChoice] = None
 
   private[tenure] def requireSameOptimizer(kvstore: String, optimizer: Option[Optimizer]): Unit = {
     val wantsRanks = Option(kvstore).exists(kind => Using.resource(KVStore.create(kind))(_.numWorkers > 1))
-    if (wantsRanks && store.isEmpty || optimizer.exists(wanted => chosenOptimizer.exists(_ ne wanted)))
+    if (wantsRanks && store.isEmpty || optimizer.exists(wanted => chosenOptimizer.exists(!_.matches(wanted))))
       throw new StateError(
         "the module has another optimizer or kvstore already; to replace it, call initOptimizer with forceInit"
       )

@@ -4,8 +4,8 @@ import tenure._
 
 /** A symbol with its parameters and optimizer. Several contexts share each batch, in proportion to `workLoadList`.
   *
-  * A loss head's label, or an argument whose name ends in "label", is never a parameter. Inputs are matched by name; only a
-  * single data array, or a single label, may have a name that the symbol lacks.
+  * A loss head's label, or an argument whose name ends in "label", is never a parameter. Inputs are matched by name;
+  * only a single data array, or a single label, may have a name that the symbol lacks.
   */
 class Module(
     symbolVar: Symbol,
@@ -198,12 +198,12 @@ class Module(
       store = joined
       store.foreach(shareParams)
       val combined = store.fold(size)(ranks => ranks.allReduce(Nil, size) * ranks.numWorkers)
+      chosenOptimizer = Some(new OptimizerChoice(optimizer))
       replaceUpdater(Optimizer.getUpdater(optimizer).within(this))
       if (resetOptimizer) {
         val graph = Optimizer.Graph(paramNames.zipWithIndex.map(_.swap).toMap, symbol, symbol.attrMap())
         updater.task = Optimizer.Task(Some(combined), graph = Some(graph))
       }
-      chosenOptimizer = Some(optimizer)
       statesToLoad.foreach(loadOptimizerStates)
       statesToLoad = None
     }

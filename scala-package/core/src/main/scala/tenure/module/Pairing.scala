@@ -5,8 +5,8 @@ import tenure._
 /** Decides which of a batch's arrays is which of a module's inputs. */
 private[tenure] object Pairing {
 
-  /** The descriptions under the module's names. Only a single input may have another name, since it cannot be taken
-    * for anything else; unless that name is one of the symbol's other `arguments`.
+  /** The descriptions under the module's names. Only a single input may have another name, since it cannot be taken for
+    * anything else; unless that name is one of the symbol's other `arguments`.
     */
   def renamed(descs: IndexedSeq[DataDesc], wanted: IndexedSeq[String], arguments: Seq[String]): IndexedSeq[DataDesc] = {
     val names = descs.map(_.name)
