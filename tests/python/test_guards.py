@@ -2,11 +2,13 @@
 
 import math
 import pickle
+import re
 
 import numpy as np
 import pytest
 
 import tenure as mx
+from numpy_cases import BEYOND_MXNET, CASES, evaluate, operands
 from predicting import predict
 from support import close
 from tenure import autograd, gluon, nd, sym
@@ -107,9 +109,9 @@ def kept_past_its_scope(x):
     return x / shape[2]
 
 
-def assigned(x):
+def assigned(x, index=0):
     y = x + 1
-    y[:, 0] = 5
+    y[:, index] = 5
     return y
 
 
@@ -142,6 +144,7 @@ READS = [
     (lambda x: x[:, [0, 2]], set()),
     (lambda x: nd.array([1, 2])[x.sum(axis=2) * 0], set()),
     (assigned, set()),
+    (lambda x: assigned(x, 2), {1}),
     (lambda x: mx.np.matmul(y := x.as_np_ndarray(), y.swapaxes(1, 2)), set()),
     (lambda x: x.as_np_ndarray().var(axis=1, ddof=1), {1}),
     (lambda x: mx.np.average(x.as_np_ndarray(), axis=1), set()),
@@ -255,3 +258,30 @@ def test_an_imported_model_keeps_the_modes_inside_its_forward(tmp_path):
         y = model(x)
     y.backward()
     assert (y, x.grad) == (9, 3)
+
+
+def test_an_exported_expression_is_right_for_other_sizes_or_says_why_not(tmp_path):
+    rng, outcomes = np.random.default_rng(14), set()
+    shaping = [case for case in CASES + BEYOND_MXNET if re.search(r"\bt\b", case)]
+    for case in shaping:
+        others = {name: mx.np.array(value) for name, value in operands().items()}
+
+        def function(t, case=case, others=others):
+            return evaluate(case, mx.np, others | {"t": t})[-1]
+
+        model = imported(exported(tmp_path, function, others["t"]))
+        for shape in [(2, 3, 4), *rng.integers([2, 3, 4], [4, 5, 6], (3, 3))]:
+            t = mx.np.array(rng.uniform(0.5, 2, shape), "float32")
+            try:
+                expected = function(t).asnumpy()
+            except (ValueError, IndexError):
+                continue
+            try:
+                actual = model(t).asnumpy()
+            except ValueError as error:
+                outcomes.add("guarded" if "but the model needs" in str(error) else case)
+            else:
+                assert actual.shape == expected.shape, case
+                np.testing.assert_allclose(actual, expected, 1e-4, err_msg=case)
+                outcomes.add("served")
+    assert outcomes == {"served", "guarded"}

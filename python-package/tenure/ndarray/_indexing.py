@@ -225,6 +225,10 @@ def _assign_basic(array: NDArray, items: list[Item], values: NDArray) -> None:
     aligned = [1 if isinstance(item, int) else next(sizes) for item in items]
     kept = [size for size, item in zip(aligned, items, strict=True) if item is not None]
     values = _RESHAPE_VIEW((values,), (kept,))
+    if _native.trace.get() is not None:  # A slice would pass over an index beyond a shorter axis.
+        for axis, item in enumerate(item for item in items if item is not None):
+            if isinstance(item, int) and item not in (0, -1):
+                _native.guard_size(array, axis)
     begin, end, step = _bounds(items)
     _internal._slice_assign(array, values, begin, end, step, out=array)
 
