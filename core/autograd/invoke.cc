@@ -90,6 +90,20 @@ Values EagerBuilder::Apply(const Op& op, Attrs attrs, std::span<const Value> inp
   return results;
 }
 
+Value EagerBuilder::View(Value whole, int64_t first, Shape shape) {
+  return Keep(Variable(VariableOf(whole).data.View(first, std::move(shape))));
+}
+
+void EagerBuilder::Overwrite(Value target, Value source) {
+  InvokeExactly(modes_, "_copy", {&VariableOf(source)}, {}, {&VariableOf(target)});
+}
+
+void EagerBuilder::WithTemporaries(FunctionRef<void()> action) {
+  const auto newest = results_.begin();
+  action();
+  results_.erase_after(results_.before_begin(), newest);
+}
+
 void RequireWritable(const Modes& modes, const VariableList& targets) {
   if (!modes.recording || !AnyLive(targets)) return;
   Fail(ErrorCode::kInvalidState,

@@ -27,12 +27,17 @@ class RandomStreams {
   void Seed(uint64_t seed) {
     const std::scoped_lock lock(mutex_);
     next_ = {seed, 0};
-    was_seeded_ = true;
+    children_ = 0;
   }
 
-  void ReseedUnlessSeeded() {
-    const std::scoped_lock lock(mutex_);
-    if (!was_seeded_) next_ = {FreshSeed(), 0};
+  // The caller holds every ForkSafeMutex.
+  void NoteFork(bool in_child) {
+    ++children_;
+    if (!in_child) return;
+    // Operations count their streams up from 0, so none has this one.
+    const auto words = Philox({next_.seed, UINT64_MAX}, children_);
+    next_ = {uint64_t{words[0]} << 32 | words[1], 0};
+    children_ = 0;
   }
 
   RandomStream Next() {
@@ -45,7 +50,7 @@ class RandomStreams {
 
   ForkSafeMutex mutex_;
   RandomStream next_{FreshSeed(), 0};
-  bool was_seeded_ = false;
+  uint64_t children_ = 0;  // Forked since the seed was set.
 };
 
 }  // namespace
@@ -54,6 +59,8 @@ RandomStream NextRandomStream() { return RandomStreams::Get().Next(); }
 
 void SeedRandom(uint64_t seed) { RandomStreams::Get().Seed(seed); }
 
-void RefreshRandomSeed() { RandomStreams::Get().ReseedUnlessSeeded(); }
+void StartRandomStreams() { RandomStreams::Get(); }
+
+void SplitRandomStreams(bool in_child) { RandomStreams::Get().NoteFork(in_child); }
 
 }  // namespace tn

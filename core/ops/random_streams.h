@@ -11,7 +11,11 @@ RandomStream NextRandomStream();
 // Restarts the sequence of random streams. Without it, each process starts from a seed of its own.
 void SeedRandom(uint64_t seed);
 
-// Takes a new seed from the system, as the child of fork() must, unless SeedRandom has asked for a fixed sequence.
-void RefreshRandomSeed();
+// Makes the sequence, so that no fork() finds another thread half-way through that.
+void StartRandomStreams();
+
+// For both sides of fork(), while every ForkSafeMutex is held. The parent's sequence goes on. The child gets one of its
+// own, which follows from the parent's seed and the number of earlier children, so that a seeded program repeats.
+void SplitRandomStreams(bool in_child);
 
 }  // namespace tn

@@ -18,15 +18,16 @@ void BeforeFork() {
 }
 
 void AfterForkInParent() {
+  SplitRandomStreams(false);
   ForkSafeMutex::UnlockAll();
   Engine::Get().AfterForkInParent();
 }
 
 void AfterForkInChild() {
+  SplitRandomStreams(true);
   ForkSafeMutex::UnlockAll();
   cpu::ForgetThreads();
   ForgetOpeningGpus();
-  RefreshRandomSeed();
   Engine::Get().AfterForkInChild();
 }
 
@@ -37,7 +38,7 @@ void EnsureStarted() {
   [[maybe_unused]] static const bool started = [] {
     LoadSettings();
     OpCount();
-    RefreshRandomSeed();  // Makes the streams now, so that no fork finds another thread half-way through that.
+    StartRandomStreams();
     if (pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild) != 0) throw std::bad_alloc();
     return true;
   }();

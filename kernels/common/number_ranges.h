@@ -38,10 +38,11 @@ void RequireHolds(DType dtype, const AttrValue& number, std::string_view name);
 void RequireHoldsPositions(DType dtype, int64_t length);
 [[noreturn]] void FailToHoldPosition(DType dtype, int64_t position);
 
-// Whether a float can be truncated to an int64, as a cast to any integer type does first.
+// Whether a float can be cast to an integer type. A cast to 8 bits goes through int32, and then wraps.
 template <class T>
-constexpr bool CanTruncate(T value) {
-  return value >= T(-0x1p63) && value < T(0x1p63);
+constexpr bool CanTruncate(T value, DType to = DType::kInt64) {
+  const T limit = to == DType::kInt64 ? T(0x1p63) : T(0x1p31);
+  return value + limit > -1 && value < limit;
 }
 [[noreturn]] void FailToTruncate(double value, DType dtype);
 

@@ -19,15 +19,16 @@ UniformRange::UniformRange(double low, double high, DType dtype)
     : first(RoundedTo(dtype, low)), last(RoundedTo(dtype, high)) {
   TN_REQUIRE(std::isfinite(first) && std::isfinite(last), "low and high must be finite in ", dtype, ", but are ", low,
              " and ", high);
-  TN_REQUIRE(low <= high, "low, ", low, ", must not be above high, ", high);
   const DType compute = ComputeType(dtype);
-  factor = high - low > LargestFinite(compute) ? 2 : 1;
+  factor = std::abs(high - low) > LargestFinite(compute) ? 2 : 1;
   start = RoundedTo(compute, low) / factor;
   width = RoundedTo(compute, high) / factor - start;
   if (low == high) return;
-  if (first < low) first = Neighbour(dtype, first, 1);
-  TN_REQUIRE(first < high, dtype, " has no value from ", low, " up to ", high);
-  last = std::max(first, Neighbour(dtype, last, -1));
+  const double onwards = low < high ? 1 : -1;
+  if (first * onwards < low * onwards) first = Neighbour(dtype, first, onwards);
+  TN_REQUIRE(first * onwards < high * onwards, dtype, " has no value between ", low, " and ", high);
+  if (last * onwards >= high * onwards) last = Neighbour(dtype, last, -onwards);
+  if (low > high) std::swap(first, last);
 }
 
 void RequireNormalFits(const Attrs& attrs, DType dtype) {

@@ -5,8 +5,9 @@
 
 namespace tn {
 
-// The interval [low, high) in a floating type, or the one number `low` if the two are equal. Numbers are drawn as
-// (start + width * unit) * factor, and then clamped to [first, last], where no rounding can take them out of it.
+// The values of a floating type from `low` towards `high`, which is left out unless the two are equal. Numbers are
+// drawn as (start + width * unit) * factor, and then clamped to [first, last], where no rounding can take them out of
+// it.
 struct UniformRange {
   // Throws if the interval is not finite in that type, or has none of its values.
   UniformRange(double low, double high, DType dtype);

@@ -147,11 +147,12 @@ void ForEachRun(const Call& call, int64_t cost, const Visitor& visit) {
 
 template <class T>
 void RequireTruncatable(StoredElements floats, int64_t count, DType to) {
+  const auto can_truncate = [to](T value) { return CanTruncate(value, to); };
   ParallelFor(count, 1, [&](int64_t begin, int64_t end) {
     PieceReader<T>(floats).ForEach(begin, end, [&](int64_t, const T* values, int64_t length) {
       int failures = 0;  // Counting, unlike searching, is done on vectors.
-      for (int64_t i = 0; i < length; ++i) failures += CanTruncate(values[i]) ? 0 : 1;
-      if (failures > 0) FailToTruncate(*std::find_if_not(values, values + length, CanTruncate<T>), to);
+      for (int64_t i = 0; i < length; ++i) failures += can_truncate(values[i]) ? 0 : 1;
+      if (failures > 0) FailToTruncate(*std::find_if_not(values, values + length, can_truncate), to);
     });
   });
 }

@@ -5,6 +5,7 @@
 #include "kernels/cpu/call.h"
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/pieces.h"
 #include "kernels/cpu/thread_pool.h"
 
 namespace tn::cpu {
@@ -51,23 +52,61 @@ void GatherRows(Call& call, const Selection& selection) {
   });
 }
 
+// Calls visit(source, row), in order, for each row of the values that goes to a row of the output in [begin, end).
+template <class Visitor>
+void ForEachAddedRow(const Selection& selection, int64_t begin, int64_t end, const Visitor& visit) {
+  const int64_t length = selection.array.length;
+  for (int64_t outer = begin / length; outer * length < end; ++outer) {
+    for (int64_t i = 0; i < selection.count; ++i) {
+      const int64_t row = outer * length + selection.positions[i];
+      if (row >= begin && row < end) visit(outer * selection.count + i, row);
+    }
+  }
+}
+
+// The same as AddRowsToZeros for a narrow type, with wide sums for only a few rows at a time.
+template <class T>
+void AddRowsInBlocks(Call& call, const Selection& selection) {
+  constexpr int64_t kBlocksPerJob = 32;  // Each block looks through all the positions.
+  const AxisSplit array = selection.array;
+  const StoredElements values = StoredElements::OfInput(call, 0);
+  const PieceWriter writer(call, 0);
+  const int64_t rows = array.outer * array.length;
+  const int64_t jobs = std::clamp<int64_t>(rows * array.inner / kGrain, 1, std::min<int64_t>(rows, ThreadCount()));
+  const int64_t block = CeilDiv(rows, jobs * kBlocksPerJob);
+  T* room = call.Scratch<T>(jobs * block * array.inner);
+  RunJobs(static_cast<int>(jobs), [&](int job) {
+    PieceReader<T> reader(values);
+    T* sums = room + job * block * array.inner;
+    for (int64_t begin = job * block; begin < rows; begin += jobs * block) {
+      const int64_t end = std::min(begin + block, rows);
+      std::fill_n(sums, block * array.inner, T{});
+      ForEachAddedRow(selection, begin, end, [&](int64_t source, int64_t row) {
+        T* sum = sums + (row - begin) * array.inner;
+        reader.ForEach(source * array.inner, (source + 1) * array.inner, [&](int64_t, const T* terms, int64_t count) {
+          for (int64_t j = 0; j < count; ++j) *sum++ += terms[j];
+        });
+      });
+      writer.Write(begin * array.inner, sums, (end - begin) * array.inner);
+    }
+  });
+}
+
 // Each thread owns a range of the output's rows, so repeated positions are added in one order whatever the split.
 void AddRowsToZeros(Call& call, const Selection& selection) {
   VisitComputeType(call.output(0).dtype, [&]<class T>(T) {
     const AxisSplit array = selection.array;
+    constexpr int64_t kShortRow = 8;  // For less than this, the positions are as large as a converted copy.
+    if (call.output(0).dtype != kDTypeOf<T> && array.inner >= kShortRow) return AddRowsInBlocks<T>(call, selection);
     const T* from = call.Read<T>(0);
     T* to = call.Write<T>(0);
     ParallelFor(array.outer * array.length, array.inner, [&](int64_t begin, int64_t end) {
       std::fill(to + begin * array.inner, to + end * array.inner, T{});
-      for (int64_t outer = begin / array.length; outer * array.length < end; ++outer) {
-        for (int64_t i = 0; i < selection.count; ++i) {
-          const int64_t row = outer * array.length + selection.positions[i];
-          if (row < begin || row >= end) continue;
-          const T* source = from + (outer * selection.count + i) * array.inner;
-          if (array.inner == 1) to[row] += *source;
-          for (int64_t j = 0; array.inner > 1 && j < array.inner; ++j) to[row * array.inner + j] += source[j];
-        }
-      }
+      ForEachAddedRow(selection, begin, end, [=](int64_t source, int64_t row) {
+        const T* terms = from + source * array.inner;
+        if (array.inner == 1) to[row] += *terms;
+        for (int64_t j = 0; array.inner > 1 && j < array.inner; ++j) to[row * array.inner + j] += terms[j];
+      });
     });
   });
 }

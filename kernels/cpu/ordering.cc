@@ -1,5 +1,6 @@
 // Sorting. Elements of every type are compared as unsigned keys of their own size, so none is converted.
 #include <bit>
+#include <numeric>
 
 #include "kernels/common/axes.h"
 #include "kernels/cpu/kernels.h"
@@ -78,6 +79,45 @@ void ForEachLine(Call& call, AxisSplit axis, int64_t room_size, const Visitor& v
   });
 }
 
+// Keys of one or two bytes are few enough to count. That is done where the counts take less room than `items` would.
+template <class Bits>
+constexpr int64_t kKeyCount = sizeof(Bits) <= 2 ? int64_t{1} << 8 * (sizeof(Bits) % 4) : 0;
+
+template <class Bits>
+bool PaysToCount(int64_t items) {
+  return kKeyCount<Bits> > 0 && items >= kKeyCount<Bits>;
+}
+
+template <class Bits>
+void OrderByCounting(Call& call, AxisSplit axis) {
+  const int64_t count = call.attrs().Int("k");
+  const KeyCode<Bits> code(call.input(0).dtype, call.attrs().Bool("is_ascend"));
+  const auto* from = reinterpret_cast<const Bits*>(call.ReadBytes(0));
+  const PieceWriter writer(call, 0);
+  ForEachLine<int64_t>(call, axis, kKeyCount<Bits>, [&](int64_t outer, int64_t inner, int64_t* places) {
+    const Bits* line = from + outer * axis.length * axis.inner + inner;
+    std::fill_n(places, kKeyCount<Bits>, 0);
+    for (int64_t i = 0; i < axis.length; ++i) ++places[code.EncodeForTies(line[i * axis.inner])];
+    std::exclusive_scan(places, places + kKeyCount<Bits>, places, int64_t{0});
+    for (int64_t i = 0; i < axis.length; ++i) {
+      const int64_t place = places[code.EncodeForTies(line[i * axis.inner])]++;
+      if (place < count) writer.Write((outer * count + place) * axis.inner + inner, &i, 1);
+    }
+  });
+}
+
+template <class Bits>
+void SortByCounting(Call& call, AxisSplit axis, const KeyCode<Bits>& code, const Bits* from, Bits* to) {
+  ForEachLine<int64_t>(call, axis, kKeyCount<Bits>, [=](int64_t outer, int64_t inner, int64_t* counts) {
+    int64_t at = outer * axis.length * axis.inner + inner;
+    std::fill_n(counts, kKeyCount<Bits>, 0);
+    for (int64_t i = 0; i < axis.length; ++i) ++counts[code.Encode(from[at + i * axis.inner])];
+    for (int64_t key = 0; key < kKeyCount<Bits>; ++key) {
+      for (int64_t left = counts[key]; left > 0; --left, at += axis.inner) to[at] = code.Decode(static_cast<Bits>(key));
+    }
+  });
+}
+
 // An entry has a key in its upper half and a position in its lower one, so ties keep their order.
 template <class Bits, class Entry>
 void OrderAs(Call& call, AxisSplit axis) {
@@ -118,6 +158,7 @@ void OrderAs(Call& call, AxisSplit axis) {
 void Order(Call& call) {
   const AxisSplit axis = AxisOrAll(call.attrs(), call.input(0).shape);
   VisitBits(call.input(0).dtype, [&]<class Bits>(Bits) {
+    if (PaysToCount<Bits>(std::min(axis.length, 2 * call.attrs().Int("k")))) return OrderByCounting<Bits>(call, axis);
     if constexpr (sizeof(Bits) <= sizeof(uint32_t)) {
       if (axis.length <= UINT32_MAX) return OrderAs<Bits, uint64_t>(call, axis);
     }
@@ -132,6 +173,7 @@ void Sort(Call& call) {
     const KeyCode<Bits> code(dtype, call.attrs().Bool("is_ascend"));
     const auto* from = reinterpret_cast<const Bits*>(call.ReadBytes(0));
     auto* to = reinterpret_cast<Bits*>(call.WriteInPlace(0, dtype));
+    if (PaysToCount<Bits>(axis.length)) return SortByCounting(call, axis, code, from, to);
     const int64_t room_size = axis.inner == 1 ? 0 : axis.length;  // A contiguous line is sorted in the output.
     ForEachLine<Bits>(call, axis, room_size, [=](int64_t outer, int64_t inner, Bits* room) {
       const int64_t start = outer * axis.length * axis.inner + inner;

@@ -5,6 +5,7 @@
 
 #include "kernels/common/epilogue.h"
 #include "kernels/cpu/layout.h"
+#include "kernels/cpu/reused_scratch.h"
 
 namespace tn::cpu {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 constexpr int64_t kBlockElements = 1 << 16;
 // Weights are converted again for each block, so a block has at least this many times their elements.
 constexpr int64_t kBlockPerWeight = 4;
+// A weight, its gradient and its states.
+constexpr int kMostUpdateArrays = 5;
 
 // The first output and the listed inputs begin with the same `axes` axes, which together number the rows.
 struct RowRule {
@@ -58,6 +61,11 @@ RowRule RuleFor(const Launch& launch) {
     case Kernel::kMatrixProduct:
       if (shape(0).elements(0, rank - 2) > 1) return with_epilogue({rank - 2, {0, 1}});
       return attrs.Bool("transpose_a") ? RowRule{} : with_epilogue({rank - 1, {0}, shape(1).elements()});
+    case Kernel::kUpdate: {  // The updates that have an output treat each element alone.
+      RowRule rule{.axes = rank};
+      for (int input = 0; input < std::ssize(launch.inputs); ++input) rule.inputs.push_back(input);
+      return rule;
+    }
     case Kernel::kOneHot:
       return {.axes = rank - 1, .inputs = {0}, .checks_indices = true};
     case Kernel::kPickGradient:
@@ -110,27 +118,6 @@ int64_t RowsPerBlock(const Launch& launch, const RowRule& rule) {
   return rows < leading.elements() ? rows : 0;
 }
 
-// Gives each block the memory that the one before it had.
-class ReusedScratch final : public ScratchSource {
- public:
-  explicit ReusedScratch(ScratchSource& source) : source_(source) {}
-
-  void Rewind() { next_ = 0; }
-
-  std::byte* Allocate(int64_t bytes) override {
-    if (next_ == loans_.size() || std::ssize(loans_[next_]) < bytes) {
-      const std::span loan(source_.Allocate(bytes), bytes);
-      loans_.insert(loans_.begin() + static_cast<int64_t>(next_), loan);
-    }
-    return loans_[next_++].data();
-  }
-
- private:
-  ScratchSource& source_;
-  std::vector<std::span<std::byte>> loans_;
-  size_t next_ = 0;
-};
-
 void Rearrange(const Operand& array, Layout layout, ScratchSource& scratch) {
   if (array.block->layout == layout) return;
   MakeBlockPlain(array, scratch);
@@ -140,10 +127,19 @@ void Rearrange(const Operand& array, Layout layout, ScratchSource& scratch) {
   std::memcpy(array.block->data, arranged, array.block->bytes);
 }
 
+void RunPart(const Launch& whole, const Attrs& attrs, std::span<const Operand> inputs, std::span<const Operand> outputs,
+             ScratchSource& scratch, void (*kernel)(Call&)) {
+  const Launch part{whole.kernel, whole.element, whole.rule,     whole.precision, attrs,
+                    inputs,       outputs,       whole.training, whole.random,    scratch};
+  Call call(part);
+  kernel(call);
+  call.Finish();
+}
+
 class BlockRunner {
  public:
   BlockRunner(const Launch& launch, RowRule rule, void (*kernel)(Call&))
-      : launch_(launch), rule_(std::move(rule)), kernel_(kernel), scratch_(launch.scratch) {}
+      : launch_(launch), rule_(std::move(rule)), kernel_(kernel), whole_(launch), scratch_(whole_) {}
 
   // A trial writes its results to scratch memory. Returns the layout of the results, which is the first block's.
   Layout RunAll(int64_t rows_per_block, bool is_trial) {
@@ -152,7 +148,7 @@ class BlockRunner {
     const int64_t row_bytes = output.spec->bytes() / rows;
     Layout layout;
     for (int64_t first = 0; first < rows; first += rows_per_block) {
-      scratch_.Rewind();
+      scratch_.NextRound();
       const ArraySpec spec = SpecOfRows(output, std::min(rows_per_block, rows - first));
       Block block{.data = is_trial ? scratch_.Allocate(spec.bytes()) : AddressOf(output) + first * row_bytes,
                   .bytes = spec.bytes(),
@@ -183,29 +179,68 @@ class BlockRunner {
       input.spec = &specs[index];
     }
     outputs[0] = output;
-    const Launch part{launch_.kernel, launch_.element, launch_.rule,     launch_.precision, launch_.attrs,
-                      inputs,         outputs,         launch_.training, launch_.random,    scratch_};
-    Call call(part);
-    kernel_(call);
-    call.Finish();
+    RunPart(launch_, launch_.attrs, inputs, outputs, scratch_, kernel_);
   }
 
   const Launch& launch_;
   RowRule rule_;
   void (*kernel_)(Call&);
+  Call whole_;
   ReusedScratch scratch_;
 };
+
+Attrs AttrsOfParameter(const Attrs& all, size_t index) {
+  Attrs own = all;
+  for (const char* name : {"lrs", "wds"}) own.Set(name, std::vector{all[name].reals[index]});
+  own.Set("steps", Ints{all.IntList("steps")[static_cast<int>(index)]});
+  return own;
+}
+
+// An update of many parameters, as updates of one block of one parameter each.
+bool UpdateInBlocks(const Launch& launch, void (*kernel)(Call&)) {
+  const UpdateRule rule = launch.rule;
+  if (rule == UpdateRule::kLamb || rule == UpdateRule::kLars || rule == UpdateRule::kLangevin) return false;
+  const size_t count = launch.attrs["lrs"].reals.size();
+  const size_t group_size = launch.inputs.size() / count;
+  Call whole(launch);
+  if (!std::ranges::all_of(launch.inputs, [](const Operand& input) { return input.block->layout.plain(); }))
+    return false;
+  ReusedScratch scratch(whole);
+  // All memory is taken first, so that a lack of it changes no parameter.
+  for (size_t array = 0; array < group_size; ++array) scratch.Allocate(kBlockElements * sizeof(float));
+
+  std::vector<Attrs> own_attrs;
+  for (size_t index = 0; index < count; ++index) own_attrs.push_back(AttrsOfParameter(launch.attrs, index));
+
+  for (size_t index = 0; index < count; ++index) {
+    const std::span group = launch.inputs.subspan(index * group_size, group_size);
+    const int64_t elements = group[0].spec->shape.elements();
+    for (int64_t first = 0; first < elements; first += kBlockElements) {
+      std::array<ArraySpec, kMostUpdateArrays> specs;
+      std::array<Operand, kMostUpdateArrays> blocks{};
+      for (size_t array = 0; array < group_size; ++array) {
+        specs[array] = {{std::min(kBlockElements, elements - first)}, group[array].spec->dtype};
+        blocks[array] = group[array];
+        blocks[array].byte_offset += first * SizeOf(specs[array].dtype);
+        blocks[array].spec = &specs[array];
+      }
+      scratch.NextRound();
+      RunPart(launch, own_attrs[index], std::span(blocks).first(group_size), {}, scratch, kernel);
+    }
+  }
+  return true;
+}
 
 }  // namespace
 
 bool RunInRowBlocks(const Launch& launch, void (*kernel)(Call&)) {
-  if (launch.inputs.empty() || launch.outputs.empty()) return false;
+  if (launch.inputs.empty()) return false;
+  if (std::ranges::none_of(launch.inputs, IsNarrow) && std::ranges::none_of(launch.outputs, IsNarrow)) return false;
+  if (launch.outputs.empty()) return launch.kernel == Kernel::kUpdate && UpdateInBlocks(launch, kernel);
   const Operand& output = launch.outputs[0];
-  if (!IsNarrow(output) && std::none_of(launch.inputs.begin(), launch.inputs.end(), IsNarrow)) return false;
   const RowRule rule = RuleFor(launch);
   const int64_t rows = RowsPerBlock(launch, rule);
   if (rows == 0) return false;
-  if (!IsWholeBlock(output)) MakeBlockPlain(output, launch.scratch);
   BlockRunner runner(launch, rule, kernel);
   if (rule.checks_indices) runner.RunAll(rows, true);  // A bad index must leave the output as it was.
   output.block->layout = runner.RunAll(rows, false);

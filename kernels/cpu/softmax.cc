@@ -1,6 +1,7 @@
 #include "kernels/common/axes.h"
 #include "kernels/cpu/call.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/softmax_pieces.h"
 #include "kernels/cpu/thread_pool.h"
 
 // clang-format off
@@ -68,6 +69,7 @@ void GradientKernel(Call& call, AxisSplit axis, bool logarithm) {
 }
 
 void SoftmaxKernel(Call& call, AxisSplit axis, double temperature, bool logarithm) {
+  if (RunSoftmaxInPieces(call, axis, temperature, logarithm)) return;
   // With the axis taken as the channels, channels-last makes each line contiguous.
   const Layout layout = Layout::ChannelsLast({axis.outer, axis.length, axis.inner});
   const bool wide = call.input(0).dtype == DType::kFloat64;

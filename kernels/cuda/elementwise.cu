@@ -94,15 +94,16 @@ void CheckIntegerOperands(Call& call, const ElementPlan& plan) {
 
 void RequireTruncatable(Call& call) {
   const DType dtype = call.input(0).dtype;
+  const DType to = call.output(0).dtype;
   const void* from = call.ReadBytes(0);
   auto* found = call.Scratch<double>(1);
   call.Clear(found, sizeof *found);
   ForEach(call, call.input(0).shape.elements(), [=] TN_BODY(int64_t i) {
     const auto value = LoadAs<double>(from, dtype, i);
-    if (!CanTruncate(value)) *found = value;
+    if (!CanTruncate(value, to)) *found = value;
   });
   const double value = call.Download(found, 1)[0];
-  if (!CanTruncate(value)) FailToTruncate(value, call.output(0).dtype);
+  if (!CanTruncate(value, to)) FailToTruncate(value, to);
 }
 
 template <class T>

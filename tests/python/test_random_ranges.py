@@ -12,8 +12,8 @@ NAN, INF = float("nan"), float("inf")
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
-@pytest.mark.parametrize(("low", "high"), [(0, 1), (-1, 0), (0.7, 0.9), (1000, 1016)])
-def test_uniform_numbers_stay_below_the_upper_bound(dtype, low, high):
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (-1, 0), (0.7, 0.9), (1000, 1016), (1, -1)])
+def test_uniform_numbers_never_reach_the_open_end(dtype, low, high):
     bounds = [nd.array([each], dtype="float64") for each in (low, high)]
     for draws in [
         nd.random.uniform(low, high, 20_000, dtype),
@@ -21,8 +21,10 @@ def test_uniform_numbers_stay_below_the_upper_bound(dtype, low, high):
         nd.random.uniform(*bounds, 20_000, dtype),
     ]:
         values = draws.astype("float64").asnumpy()
-        assert low <= values.min() < low + (high - low) / 4
-        assert high - (high - low) / 2 < values.max() < high
+        shares = (values - low) / (high - low)
+        assert 0 <= shares.min() < 0.25
+        assert 0.5 < shares.max() <= 1
+        assert high not in values
 
 
 def test_uniform_numbers_in_the_narrowest_and_widest_ranges():
@@ -59,11 +61,9 @@ def test_a_class_with_no_probability_is_never_drawn():
 @pytest.mark.parametrize(
     ("draw", "cause"),
     [
-        (lambda: nd.random.uniform(2, 1), "must not be above"),
         (lambda: nd.random.uniform(0, NAN), "must be finite"),
         (lambda: nd.random.uniform(0, 1e5, dtype="float16"), "must be finite in float16"),
         (lambda: nd.random.uniform(1.001, 1.002, dtype="bfloat16"), "has no value"),
-        (lambda: nd.random.uniform(nd.ones(1), nd.zeros(1)), "must not be above"),
         (lambda: nd.random.normal(NAN), "cannot hold"),
         (lambda: nd.random.normal(0, 1e5, dtype="float16"), "cannot hold"),
         (lambda: nd.random.normal(nd.ones(1), -nd.ones(1)), "a parameter is -1"),
@@ -89,7 +89,7 @@ def test_invalid_parameters_are_errors(draw, cause):
 
 
 @pytest.mark.cpu
-def test_a_child_of_fork_has_numbers_of_its_own_unless_there_is_a_seed():
+def test_a_child_of_fork_has_numbers_of_its_own_which_a_seed_repeats():
     result = run_python("""
         import os, warnings
         warnings.simplefilter("ignore")
@@ -104,8 +104,12 @@ def test_a_child_of_fork_has_numbers_of_its_own_unless_there_is_a_seed():
             draw()
         mx.nd.random.uniform().wait_to_read()
         draw_in_two_children_and_here()
+        for _ in range(2):
+            mx.random.seed(1)
+            draw_in_two_children_and_here()
         mx.random.seed(1)
-        draw_in_two_children_and_here()
+        draw()
     """)
     draws = [ast.literal_eval(line) for line in result.stdout.split()]
-    assert (len(draws), len(set(draws[:3])), len(set(draws[3:]))) == (6, 3, 1), result.stderr
+    assert len(set(draws[:6])) == 6, result.stderr
+    assert draws[6:] == [*draws[3:6], draws[5]]

@@ -145,6 +145,8 @@ def test_ranges_are_exact_or_errors():
         ),
         ("int32", lambda F, x: F.broadcast_hypot(x, x), "floating-point"),
         ("float32", lambda F, x: F.cast(x / x, "int32"), "cannot convert -?nan to int32"),
+        ("float32", lambda F, x: F.cast(x * 2**28, "int32"), "cannot convert 2147483648"),
+        ("int32", lambda F, x: F.one_hot(x, 9, 0.9, dtype="int32"), "on_value is 0.9"),
         ("float16", lambda F, x: F.cast(1 / x, "uint8"), "cannot convert inf to uint8"),
     ],
 )
@@ -210,6 +212,8 @@ def test_arrays_are_not_made_of_what_their_type_cannot_hold():
         lambda: nd.full(2, 1e39),
         lambda: nd.array([70000], dtype="float16"),
         lambda: nd.array(onp.array([NAN]), dtype="int32"),
+        lambda: nd.array(onp.array([2**31]), dtype="int32"),
+        lambda: np.array(onp.array([-1.0]), "uint8"),
         lambda: np.array([1e39]),
         lambda: np.full_like(np.ones(2, "float16"), 70000),
         lambda: np.where(np.ones(2), np.ones(2, "uint8"), 300),
@@ -264,8 +268,9 @@ def test_norms_and_histograms_of_integers():
 @pytest.mark.parametrize(
     "case",
     """u.sum(); u.cumsum(); u[:5].prod(); u.mean(); u.var(); u.std(ddof=1); np.nansum(u); u.argmax()
-    (u > 9).sum(); (u > 9).mean(); np.bincount(u % 2); u * 2.0; u / 300; np.average(u); np.sum(u, ())
-    s // 3; s // -3; s.sum(dtype="int32"); np.around(s, -1); np.dot(s[:3] // 50, s[:3] // 50)
+    (u > 9).sum(); (u > 9).mean(); np.bincount(u % 2); u * 2.0; u / 300; np.average(u)
+    np.sum(u, ()); s // 3; s // -3; s.sum(dtype="int32"); np.around(s, -1); np.dot(s[:3] // 50, s[:3] // 50)
+    i == i.astype("float32"); i * 1e9; np.isfinite(s); np.isinf(u > 9)
     i * 1e10; np.around(i, 1); i.var(); i > 16777216.5; np.median(f); np.median(f[1:]); f // 0
     f % 0; -1 // f; np.maximum(f, 0); np.clip(f, 0, 1); f.argmax(); f.argmin(); np.sort(f)
     np.argsort(f); np.unique(f, True, True, True); f.max(); np.nanprod(f[:2])
@@ -296,7 +301,7 @@ def test_np_products_of_integers_are_exact_or_errors():
 
 
 def test_long_sums_of_floats_keep_their_accuracy():
-    close(nd.full(1_000_000, 0.1).cumsum()[-1], [100_000], 1e-7)
+    close(nd.cumsum(nd.full(1_000_000, 0.1))[-1], [100_000], 1e-7)
     for dtype in ("float16", "bfloat16"):
         x = nd.ones((4096, 3), dtype=dtype)
         assert values(x.sum(0)) == values(nd.cumsum(x, 0)[-1]) == [4096] * 3
@@ -341,7 +346,7 @@ def test_nan_and_infinity_go_where_the_mathematics_puts_them(dtype):
     x = nd.array([NAN, INF, -INF] * 11, dtype=dtype)
     for result, expected in [
         (x.relu(), [NAN, INF, 0]),
-        (x.softsign(), [NAN, 1, -1]),
+        (nd.softsign(x), [NAN, 1, -1]),
         (nd.LeakyReLU(x, act_type="gelu"), [NAN, INF, 0]),
         (nd.LeakyReLU(x, slope=0), [NAN, INF, 0]),
         (nd.LeakyReLU(x, act_type="elu"), [NAN, INF, -0.25]),

@@ -1,6 +1,7 @@
 // Operators that choose elements by arrays of indices. Indices may have any type, if they are whole numbers.
 #include "core/ops/labels.h"
 #include "core/ops/registry.h"
+#include "kernels/common/number_ranges.h"
 #include "kernels/common/whole_numbers.h"
 
 namespace tn {
@@ -357,6 +358,8 @@ void Define(AddOp add) {
                  {"off_value", kFloat, "0", "The value elsewhere."},
                  {"dtype", kDType, "float32", "The result's type."}},
        .infer = [](const InferContext& c) -> Specs {
+         for (const char* name : {"on_value", "off_value"})
+           RequireHolds(c.attrs().Type("dtype"), c.attrs()[name], name);
          return {{c.shape(0).Then({c.attrs().Int("depth")}), c.attrs().Type("dtype")}};
        },
        .kernel = Kernel::kOneHot,

@@ -51,10 +51,12 @@ Value Solve(Value a, Value b, std::string_view structure) {
   return Apply("_solve", {a, b}, {{"structure", structure}});
 }
 
-Value Gemm(C c) {
+// In the compute type, if `is_wide`, and otherwise in the inputs'.
+Value Gemm(C c, bool is_wide) {
   const int axis = c.Axis();
   const auto moved = [&](Value x) { return axis == Rows(x.shape()) ? x : SwapAxes(x, axis, -2); };
-  return moved(c.Delegate("batch_dot", {moved(c.Wide(0)), moved(c.Wide(1))})) * c.attrs().Float("alpha");
+  const auto factor = [&](int input) { return moved(is_wide ? c.Wide(input) : c.input(input)); };
+  return moved(c.Delegate("batch_dot", {factor(0), factor(1)})) * c.attrs().Float("alpha");
 }
 
 // On the right, the problem is transposed to one on the left.
@@ -100,11 +102,13 @@ void DefineProducts(AddOp add) {
   add(Composed(
       "_linalg_gemm", "alpha * A B + beta * C.", "A B C",
       {kTransposeA, kTransposeB, kAlpha, {"beta", kFloat, "1", "A factor for C."}, kAxis},
-      [](C c) -> Values { return {c.Narrow(Apply("elemwise_add", {Gemm(c), c.Wide(2) * c.attrs().Float("beta")}))}; },
+      [](C c) -> Values {
+        return {c.Narrow(Apply("elemwise_add", {Gemm(c, true), c.Wide(2) * c.attrs().Float("beta")}))};
+      },
       "(2,3,2) (2,3,4) (2,2,4) transpose_a=True alpha=2 beta=0.5"));
   add(Composed(
       "_linalg_gemm2", "alpha * A B.", "A B", {kTransposeA, kTransposeB, kAlpha, kAxis},
-      [](C c) -> Values { return {c.Narrow(Gemm(c))}; },
+      [](C c) -> Values { return {c.Narrow(Gemm(c, c.attrs().Float("alpha") != 1 || c.dtype(0) != c.dtype(1)))}; },
       "(2,3) (4,3) transpose_b=True alpha=2; (2,2,3) (3,2,2) axis=0"));
   add(Composed(
       "_linalg_syrk", "alpha * A times its own transpose.", "A", {kTranspose, kAlpha},

@@ -1,5 +1,6 @@
 #include "core/ops/epilogue.h"
 #include "core/ops/registry.h"
+#include "core/ops/row_blocks.h"
 
 namespace tn {
 namespace {
@@ -36,9 +37,12 @@ Values FoldBatchNorm(const ComposeContext& c) {
           CastTo(centred * scale + widened(2), dtype)};
 }
 
+bool HasKernel(const ComposeContext& layer_norm) {
+  return layer_norm.Axis() == layer_norm.shape(0).rank() - 1 && !layer_norm.attrs().Bool("output_mean_var");
+}
+
 Values LayerNorm(const ComposeContext& c) {
-  if (c.Axis() == c.shape(0).rank() - 1 && !c.attrs().Bool("output_mean_var"))
-    return c.DelegateAll("_layer_norm", {c.input(0), c.input(1), c.input(2)});
+  if (HasKernel(c)) return c.DelegateAll("_layer_norm", {c.input(0), c.input(1), c.input(2)});
   const DType dtype = c.FloatType(0);
   const auto widened = [&](int input) { return CastTo(c.input(input), ComputeType(dtype)); };
   const auto mean_of = [&](Value x) { return Apply("mean", {x}, {{"axis", Ints{c.Axis()}}, {"keepdims", true}}); };
@@ -104,10 +108,13 @@ void DefineLayerNormKernels(AddOp add) {
 // Input 0 as (batch, groups, rest), each group normalised and then scaled and shifted by its own gamma and beta.
 Values NormalizeGroups(const ComposeContext& c, int64_t groups, bool with_statistics) {
   const Shape& shape = c.shape(0);
-  const Value data = Reshape(c.Wide(0), {shape[0], groups, shape.From(1).elements() / groups});
+  const Shape grouped{shape[0], groups, shape.From(1).elements() / groups};
   const auto along = [&](int input) { return AlongAxis(c.Wide(input), 1, 3); };
-  if (!with_statistics)
-    return {c.Narrow(Reshape(c.Delegate("_layer_norm", {data, c.Wide(1), c.Wide(2)}, {{"by_row", true}}), shape))};
+  if (!with_statistics) {
+    const Values inputs{Reshape(c.input(0), grouped), c.input(1), c.input(2)};
+    return {Reshape(c.Delegate("_layer_norm", inputs, {{"by_row", true}}), shape)};
+  }
+  const Value data = Reshape(c.Wide(0), grouped);
   const Value mean = MeanOver(data, {2});
   const Value centred = data - mean;
   const Value deviation = Apply("sqrt", {MeanOver(Apply("square", {centred}), {2}) + c.attrs().Float("eps")});
@@ -278,7 +285,7 @@ void Define(AddOp add) {
                  {"output_mean_var", kBool, "False", "Also return the mean and the standard deviation."}},
        .output_count = OutputCount,
        .parameter_shapes = PerChannel,
-       .compose = LayerNorm,
+       .compose = [](const ComposeContext& c) { return InRowBlocks(c, HasKernel(c) ? 0 : c.Axis(), In(0), LayerNorm); },
        .graph = {.outputs = "output mean std"},
        .samples = "(2,5) (5,) (5,); (2,3,2) (3,) (3,) axis=1"});
 
@@ -312,7 +319,7 @@ void Define(AddOp add) {
                  {"beta", kFloat, "0.75", "The power."},
                  {"knorm", kFloat, "2", "The constant term."},
                  {"nsize", kInt, nullptr, "The number of channels in the window, which is odd."}},
-       .compose = LocalResponse,
+       .compose = BySample<LocalResponse>,
        .graph = {.keeps_shape = true},
        .samples = "(2,5,2,3) nsize=3 alpha=0.5; (1,6,2,2) nsize=5 alpha=1 beta=0.5 knorm=1"});
 
@@ -322,7 +329,7 @@ void Define(AddOp add) {
                  {"mode", kChoice, "instance",
                   "Sum over each sample, over the channels, or over each channel's pixels.",
                   "instance|channel|spatial"}},
-       .compose = L2Normalization,
+       .compose = BySample<L2Normalization>,
        .samples = "(2,3,2); (2,3,2) mode=channel; (2,3,2) mode=spatial"});
 }
 

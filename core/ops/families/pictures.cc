@@ -1,5 +1,6 @@
 // Transforms of a picture, (height, width, channels), or of a batch of them.
 #include "core/ops/registry.h"
+#include "core/ops/row_blocks.h"
 
 namespace tn {
 namespace {
@@ -15,17 +16,12 @@ int Rows(C c) {
   return c.shape(0).rank() - 3;
 }
 
-// In a floating type that holds each value of the input.
-Value Real(C c) {
-  Rows(c);
-  const bool fits_float32 = c.dtype(0) == DType::kFloat32 || SizeOf(c.dtype(0)) < 4;
-  return CastTo(c.input(0), fits_float32 ? DType::kFloat32 : DType::kFloat64);
+// A floating type that holds each value of the input.
+DType RealType(C c) {
+  return c.dtype(0) == DType::kFloat32 || SizeOf(c.dtype(0)) < 4 ? DType::kFloat32 : DType::kFloat64;
 }
 
-Value Colours(C c) {
-  TN_REQUIRE(c.shape(0)[Rows(c) + 2] == 3, "the picture must have 3 channels");
-  return Real(c);
-}
+void RequireColours(C c) { TN_REQUIRE(c.shape(0)[Rows(c) + 2] == 3, "the picture must have 3 channels"); }
 
 // Back in the input's type. Bytes saturate.
 Values Stored(C c, Value x) {
@@ -34,10 +30,29 @@ Values Stored(C c, Value x) {
   return {c.Narrow(Apply("clip", {x}, {{"a_min", least}, {"a_max", least + UINT8_MAX}}))};
 }
 
-Value Vector(Value like, std::span<const double> values) {
+// change(x), for `x` in the input's type and a function of real numbers that treats each row of pixels alone.
+Value ChangedByRows(C c, Value x, FunctionRef<Value(Value)> change) {
+  return InRowBlocks({x}, Rows(c) + 1,
+                     [&](const Values& rows) { return Stored(c, change(CastTo(rows[0], RealType(c)))); })[0];
+}
+
+Value Vector(Builder& builder, DType dtype, std::span<const double> values) {
   Values parts;
-  for (const double value : values) parts.push_back(Full(like.builder(), {{1}, like.dtype()}, value));
+  for (const double value : values) parts.push_back(Full(builder, {{1}, dtype}, value));
   return Apply("Concat", parts, {{"dim", 0}});
+}
+
+Value Vector(Value like, std::span<const double> values) { return Vector(like.builder(), like.dtype(), values); }
+
+Values ToTensor(C c) {
+  const Value moved = Transpose(c.input(0), Rows(c) == 0 ? Ints{2, 0, 1} : Ints{0, 3, 1, 2});
+  return InRowBlocks({moved}, Rows(c) + 2,
+                     [](const Values& rows) -> Values { return {CastTo(rows[0], DType::kFloat32) / 255}; });
+}
+
+template <Values (*kCompose)(C)>
+Values ByPicture(C c) {
+  return InRowBlocks(c, Rows(c), In(0), kCompose);
 }
 
 Values Normalize(C c) {
@@ -68,7 +83,7 @@ Values Resize(C c) {
     return {Apply("_resample_bytes", {c.input(0)}, {{"height", sides[0]}, {"width", sides[1]}, {"method", name}})};
   // As in OpenCV, whole areas are averaged only if neither side grows.
   if (std::string_view(name) == "area" && (sides[0] > old[0] || sides[1] > old[1])) name = "area_pairs";
-  Value x = Real(c);
+  Value x = CastTo(c.input(0), RealType(c));
   for (int side = 0; side < 2; ++side)
     x = Apply("_resample", {x}, {{"axis", Rows(c) + side}, {"size", sides[side]}, {"method", name}});
   return Stored(c, IsFloating(c.dtype(0)) ? x : Apply("round", {x}));
@@ -87,7 +102,7 @@ Values Crop(C c) {
 }
 
 Value Between(C c, double low, double high) {
-  return c.Delegate("_random_uniform", {}, {{"low", low}, {"high", high}, {"dtype", Real(c).dtype()}});
+  return c.Delegate("_random_uniform", {}, {{"low", low}, {"high", high}, {"dtype", RealType(c)}});
 }
 
 Value Flipped(C c, int side) { return Apply("reverse", {c.input(0)}, {{"axis", Ints{Rows(c) + side}}}); }
@@ -95,14 +110,9 @@ Values MaybeFlipped(C c, int side) { return {Where(Apply("floor", {Between(c, 0,
 
 Value Grey(Value x) { return SumOver(x * Vector(x, std::array{0.299, 0.587, 0.114}), {-1}); }
 Value Blend(Value x, Value other, Value factor) { return x * factor + other * (1 - factor); }
-Value Brightness(Value x, Value factor) { return x * factor; }
-Value Contrast(Value x, Value factor) {
-  return Blend(x, MeanOver(x.shape().back() == 3 ? Grey(x) : x, {-3, -2}), factor);
-}
-Value Saturation(Value x, Value factor) { return Blend(x, Grey(x), factor); }
 
 // Turns the hue by a share of the full circle. Each pixel keeps its largest and its smallest channel.
-Value Hue(Value x, Value turn) {
+Value Turned(Value x, Value turn) {
   const auto extreme = [&](const char* op) { return Apply(op, {x}, {{"axis", Ints{-1}}, {"keepdims", true}}); };
   const auto channel = [&](int index) { return SliceAxis(x, x.shape().rank() - 1, index % 3, index % 3 + 1); };
   const Value high = extreme("max");
@@ -113,31 +123,60 @@ Value Hue(Value x, Value turn) {
   return high - range * Apply("clip", {Apply("_minimum", {phase, 4 - phase})}, {{"a_min", 0}, {"a_max", 1}});
 }
 
-template <Value (*kChange)(Value, Value)>
+// Each of these four takes and returns pictures in the input's type.
+using Change = Value (*)(C c, Value pictures, Value factor);
+
+Value Brightness(C c, Value pictures, Value factor) {
+  return ChangedByRows(c, pictures, [&](Value x) { return x * factor; });
+}
+
+Value Contrast(C c, Value pictures, Value factor) {
+  const Shape& shape = pictures.shape();
+  Value mean = Apply("_typed_mean", {pictures},
+                     {{"axis", Ints{Rows(c), Rows(c) + 1}}, {"keepdims", true}, {"dtype", RealType(c)}});
+  if (shape.back() == 3) mean = Grey(mean);
+  const Value of_each_row = BroadcastTo(mean, mean.shape().With(Rows(c), shape[Rows(c)]));
+  return InRowBlocks({pictures, of_each_row}, Rows(c) + 1, [&](const Values& rows) {
+    return Stored(c, Blend(CastTo(rows[0], RealType(c)), rows[1], factor));
+  })[0];
+}
+
+Value Saturation(C c, Value pictures, Value factor) {
+  RequireColours(c);
+  return ChangedByRows(c, pictures, [&](Value x) { return Blend(x, Grey(x), factor); });
+}
+
+Value Hue(C c, Value pictures, Value turn) {
+  RequireColours(c);
+  return ChangedByRows(c, pictures, [&](Value x) { return Turned(x, turn); });
+}
+
+template <Change kChange>
 Values ChangeAtRandom(C c) {
-  const Value x = kChange == Hue || kChange == Saturation ? Colours(c) : Real(c);
-  return Stored(c, kChange(x, Between(c, c.attrs().Float("min_factor"), c.attrs().Float("max_factor"))));
+  return {kChange(c, c.input(0), Between(c, c.attrs().Float("min_factor"), c.attrs().Float("max_factor")))};
 }
 
 Values Jitter(C c) {
-  Value x = Colours(c);
-  const auto change = [&](const char* name, Value (*function)(Value, Value), double centre) {
+  RequireColours(c);
+  Value x = c.input(0);
+  const auto change = [&](const char* name, Change function, double centre) {
     const double reach = c.attrs().Float(name);
-    if (reach > 0) x = CastTo(Stored(c, function(x, Between(c, centre - reach, centre + reach)))[0], x.dtype());
+    if (reach > 0) x = function(c, x, Between(c, centre - reach, centre + reach));
   };
   change("brightness", Brightness, 1);
   change("contrast", Contrast, 1);
   change("saturation", Saturation, 1);
   change("hue", Hue, 0);
-  return Stored(c, x);
+  return {x};
 }
 
 // Adds the principal components of ImageNet's colours (Krizhevsky et al., 2012), each times its eigenvalue and weight.
 Values Light(C c, Value weights) {
-  const Value x = Colours(c);
+  RequireColours(c);
   constexpr std::array kComponents = {-0.5675, 0.7192, 0.4009, -0.5808, -0.0045, -0.8140, -0.5836, -0.6948, 0.4203};
-  return Stored(c, x + Apply("dot", {Reshape(Vector(x, kComponents), {3, 3}),
-                                     weights * Vector(x, std::array{55.46, 4.794, 1.148})}));
+  const Value shift = Apply("dot", {Reshape(Vector(weights, kComponents), {3, 3}),
+                                    weights * Vector(weights, std::array{55.46, 4.794, 1.148})});
+  return {ChangedByRows(c, c.input(0), [&](Value x) { return x + shift; })};
 }
 
 Op Transform(const char* name, const char* doc, AttrSchema attrs, Values (*compose)(C), const char* samples) {
@@ -173,7 +212,7 @@ void DefineColours(AddOp add) {
       {{"alpha", kFloats, nullptr, "Their three weights."}},
       [](C c) {
         TN_REQUIRE(c.attrs()["alpha"].reals.size() == 3, "alpha must have three numbers");
-        return Light(c, Vector(Real(c), c.attrs()["alpha"].reals));
+        return Light(c, Vector(c.builder(), RealType(c), c.attrs()["alpha"].reals));
       },
       "(2,2,3):0..255 alpha=(0.1,-0.2,0.3)"));
   add(Transform(
@@ -182,31 +221,27 @@ void DefineColours(AddOp add) {
       [](C c) {
         return Light(
             c, c.Delegate("_random_normal", {},
-                          {{"scale", c.attrs().Float("alpha_std")}, {"shape", Shape{3}}, {"dtype", Real(c).dtype()}}));
+                          {{"scale", c.attrs().Float("alpha_std")}, {"shape", Shape{3}}, {"dtype", RealType(c)}}));
       },
       "(2,2,3):0..255"));
 }
 
 void Define(AddOp add) {
   DefineColours(add);
-  Op to_tensor = Transform(
-      "_image_to_tensor", "From values up to 255 to float32 values up to 1, with the channels first.", {},
-      [](C c) -> Values {
-        const Value moved = Transpose(c.input(0), Rows(c) == 0 ? Ints{2, 0, 1} : Ints{0, 3, 1, 2});
-        return {CastTo(moved, DType::kFloat32) / 255};
-      },
-      "(2,3,3):<256; (2,2,2,1):<256");
+  Op to_tensor =
+      Transform("_image_to_tensor", "From values up to 255 to float32 values up to 1, with the channels first.", {},
+                ByPicture<ToTensor>, "(2,3,3):<256; (2,2,2,1):<256");
   to_tensor.graph.output_type = Always<DType::kFloat32>;
   add(std::move(to_tensor));
   add(Transform(
       "_image_normalize", "(x - mean) / std, with the channels first.",
       {{"mean", kFloats, "(0,)", "One number, or one for each channel."}, {"std", kFloats, "(1,)", "The same."}},
-      Normalize, "(3,2,2) mean=(1,2,3) std=(2,1,0.5); (2,1,2,2) mean=1 std=2"));
+      ByPicture<Normalize>, "(3,2,2) mean=(1,2,3) std=(2,1,0.5); (2,1,2,2) mean=1 std=2"));
   add(Transform("_image_resize", "Resizes.",
                 {{"size", kInts, nullptr, "The width and height, or one number for both."},
                  {"keep_ratio", kBool, "False", "With one number, it is the shorter side."},
                  {"interp", kInt, "1", "0 is nearest, 1 bilinear, 2 bicubic, 3 by area and 4 Lanczos."}},
-                Resize,
+                ByPicture<Resize>,
                 "(4,5,3) size=(3,6); (2,4,6,1) size=2 keep_ratio=True interp=3; (5,4,1) size=3 interp=0; (4,4,1) "
                 "size=5 interp=2; (4,4,1) size=3 interp=4"));
   add(Transform("_image_crop", "A rectangle of the picture.",

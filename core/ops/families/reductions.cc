@@ -1,5 +1,6 @@
 #include "core/ops/element_types.h"
 #include "core/ops/registry.h"
+#include "core/ops/row_blocks.h"
 #include "kernels/common/axes.h"
 #include "kernels/common/number_ranges.h"
 
@@ -149,6 +150,31 @@ Values Norm(const ComposeContext& c) {
   return c.DelegateAll(order == 1 ? "_absolute_sum" : "_euclidean_norm", {c.input(0)}, {{"dtype", result}});
 }
 
+// Needs no array of deviations. float64 has so many more digits than the input that cancellation does no harm.
+Value VarianceFromSums(const ComposeContext& c) {
+  const auto in_float64 = [&](const char* op) { return c.Delegate(op, {c.input(0)}, {{"dtype", DType::kFloat64}}); };
+  const Value mean_square = Apply("square", {in_float64("_euclidean_norm")}) / static_cast<double>(TermCount(c));
+  const Value variance = mean_square - Apply("square", {in_float64("_typed_mean")});
+  const Value is_rounding = Apply("_lesser", {variance, mean_square * 0x1p-50});
+  return CastTo(Where(Apply("logical_not", {is_rounding}), variance, 0), ResultType(c));
+}
+
+Values VarianceFromDeviations(const ComposeContext& c) {
+  const bool fits_float32 = SizeOf(c.dtype(0)) <= 2 || c.dtype(0) == DType::kFloat32;
+  const Value x = CastTo(c.input(0), fits_float32 ? ComputeType(ResultType(c)) : DType::kFloat64);
+  const Value deviations = x - c.Delegate("mean", {x}, {{"keepdims", true}});
+  return {CastTo(c.Delegate("mean", {Apply("square", {deviations})}), ResultType(c))};
+}
+
+Values Variance(const ComposeContext& c) {
+  constexpr int64_t kManyTerms = 256;  // With fewer, the sums in float64 are themselves large.
+  RequireFloating(ResultType(c));
+  if (NeedsBlocks(c.input(0)) && SizeOf(c.dtype(0)) <= 2 && TermCount(c) >= kManyTerms) return {VarianceFromSums(c)};
+  const Ints reduced = ReducedAxes(c);
+  const auto leading = static_cast<int>(std::find(reduced.begin(), reduced.end(), 1) - reduced.begin());
+  return InRowBlocks(c, leading, In(0), VarianceFromDeviations);
+}
+
 // NaN and both infinities show in the extremes.
 Value IsFinite(Value x) {
   if (x.shape().elements() == 0) return Full(x.builder(), {{}, DType::kFloat32}, 1);
@@ -186,16 +212,19 @@ void DefineStatistics(AddOp add) {
   add(Typed("_absolute_sum", Reduction(
                                  "", "", "The sum of absolute values over axes.", Kernel::kReduceAbsSum, In(0),
                                  [](G g, int) { return KeptGradient(g) * Apply("sign", {g.input(0)}); }, true)));
+  add({.name = "_typed_variance",
+       .doc = "The biased variance over axes.",
+       .attrs = {kAxes, kKeepDims, kExclude, kResultType},
+       .compose = Variance,
+       .samples = "(2,3); (2,3,4) axis=(0,2) keepdims=True"});
   add({.name = "moments",
        .doc = "The mean and the biased variance over axes.",
        .attrs = {{"axes", kInts, "None", kAxes.doc}, kKeepDims},
        .output_count = Outputs<2>,
        .compose = [](const ComposeContext& c) -> Values {
          const Ints& axes = c.attrs().IntList("axes");
-         const Value x = c.Wide(0);
-         const Value mean = MeanOver(x, axes);
-         const Value variance = c.Delegate("mean", {Apply("square", {x - mean})}, {{"axis", axes}});
-         return {c.Narrow(Reshape(mean, variance.shape())), c.Narrow(variance)};
+         const Value mean = c.Delegate("mean", {c.input(0)}, {{"axis", axes}});
+         return {mean, c.Delegate("_typed_variance", {c.input(0)}, {{"axis", axes}})};
        },
        .graph = {.outputs = "*output"},
        .samples = "(2,3); (2,3,4) axes=(0,2) keepdims=True"});

@@ -1,5 +1,6 @@
 // Operators that read images at other positions than their pixels.
 #include "core/ops/registry.h"
+#include "core/ops/row_blocks.h"
 #include "kernels/common/scalar_math.h"
 
 namespace tn {
@@ -42,6 +43,12 @@ int64_t ResizedSide(C c, int axis, const char* name, const char* scale_name) {
   if (mode == "like") return c.shape(1)[ResolveAxis(axis, c.shape(1).rank())];
   if (mode == "odd_scale") return is_odd ? CheckedAdd(scaled(side - 1), 1) : scaled(side);
   return mode.starts_with("to_odd") == is_odd ? side : side + (mode.ends_with("up") ? 1 : -1);
+}
+
+Values ResizeBilinearly(C c) {
+  return {c.Narrow(ResampleImages(c.Wide(0), ResizedSide(c, 2, "height", "scale_height"),
+                                  ResizedSide(c, 3, "width", "scale_width"),
+                                  c.attrs().Bool("align_corners") ? "corners" : "linear"))};
 }
 
 Values UpSample(C c) {
@@ -113,7 +120,7 @@ void DefineResizing(AddOp add) {
   add({.name = "_contrib_AdaptiveAvgPooling2D",
        .doc = "Averages over windows that are chosen to give a size.",
        .attrs = {{"output_size", kInts, "()", "The height and width, or one number for both; by default 1."}},
-       .compose = AdaptivePooling,
+       .compose = BySample<AdaptivePooling>,
        .samples = "(1,2,4,6); (1,2,5,7) output_size=(2,3); (1,1,2,2) output_size=3"});
   add({.name = "_contrib_BilinearResize2D",
        .doc = "Resizes images by bilinear interpolation.",
@@ -128,11 +135,7 @@ void DefineResizing(AddOp add) {
                  {"align_corners", kBool, "True",
                   "Align the centres of the corner pixels, and not the images' edges."}},
        .omitted = [](const Attrs& attrs) -> ReadSet { return attrs.Choice("mode") == "like" ? 0 : In(1); },
-       .compose = [](C c) -> Values {
-         return {c.Narrow(ResampleImages(c.Wide(0), ResizedSide(c, 2, "height", "scale_height"),
-                                         ResizedSide(c, 3, "width", "scale_width"),
-                                         c.attrs().Bool("align_corners") ? "corners" : "linear"))};
-       },
+       .compose = BySample<ResizeBilinearly>,
        .samples = "(1,2,3,4) height=5 width=3; (1,1,2,3) scale_height=2 scale_width=2 align_corners=False; (1,1,2,3) "
                   "mode=to_odd_up"});
   add({.name = "UpSampling",
@@ -212,6 +215,10 @@ Values MakeGrid(C c) {
   return {c.Narrow(Apply("dot", {Reshape(data, {c.shape(0)[0], 2, 3}), points}))};
 }
 
+Values TransformAffinely(C c) {
+  return {c.Narrow(Apply("BilinearSampler", {c.Wide(0), c.Delegate("GridGenerator", {c.Wide(1)})}))};
+}
+
 void Define(AddOp add) {
   DefineResizing(add);
   constexpr AttrDef kTarget{"target_shape", kInts, "(0, 0)", "For affine, the result's height and width."};
@@ -220,12 +227,12 @@ void Define(AddOp add) {
        .doc = "Reads images at the points of a grid, whose x and y run from -1 to 1. Outside, the images are 0.",
        .inputs = "data grid",
        .attrs = {kCudnnOff},
-       .compose = SampleBilinearly,
+       .compose = BySample<SampleBilinearly, In(0) | In(1)>,
        .samples = "(2,2,3,4) (2,2,2,3):-1.3..1.3"});
   add({.name = "GridGenerator",
        .doc = "A grid for BilinearSampler, from an affine map or from a flow in pixels.",
        .attrs = {{"transform_type", kChoice, nullptr, "Which.", "affine|warp"}, kTarget},
-       .compose = MakeGrid,
+       .compose = BySample<MakeGrid>,
        .samples = "(2,6) transform_type=affine target_shape=(2,3); (1,2,3,4) transform_type=warp"});
   add({.name = "SpatialTransformer",
        .doc = "Applies an affine map, loc, to each image.",
@@ -234,9 +241,7 @@ void Define(AddOp add) {
                  {"transform_type", kChoice, nullptr, "The kind of map.", "affine"},
                  {"sampler_type", kChoice, nullptr, "The interpolation.", "bilinear"},
                  kCudnnOff},
-       .compose = [](C c) -> Values {
-         return {c.Narrow(Apply("BilinearSampler", {c.Wide(0), c.Delegate("GridGenerator", {c.Wide(1)})}))};
-       },
+       .compose = BySample<TransformAffinely, In(0) | In(1)>,
        .samples = "(2,2,3,4) (2,6):-0.3..0.3 target_shape=(2,3) transform_type=affine sampler_type=bilinear"});
 }
 

@@ -187,8 +187,8 @@ void Define(AddOp add) {
 
   add({.name = "Cast",
        .aliases = "cast amp_cast",
-       .doc = "Converts to another type. To an integer type, floats truncate towards zero and then wrap as integers "
-              "do; NaN and infinity are errors.",
+       .doc = "Converts to another type. Floats truncate towards zero, and integers wrap. A float that becomes an "
+              "integer must lie within the range of int32, or of int64 for that type; to 8 bits it then wraps too.",
        .attrs = {{"dtype", kDType, nullptr, "The result's type."}},
        .infer = [](const InferContext& c) -> Specs { return {{c.shape(0), c.attrs().Type("dtype")}}; },
        .kernel = Kernel::kCast,

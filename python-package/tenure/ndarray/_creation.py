@@ -37,9 +37,18 @@ __all__ = [
 
 
 def _converted(values: Any, dtype: Any) -> HostArray[Any]:
-    """Raises where NumPy only warns: if a number overflows, or NaN is to become an integer."""
+    """Raises where NumPy wraps or only warns: if a number overflows, or NaN becomes an integer."""
     if isinstance(values, np.ndarray) and values.dtype == dtype:
         return values
+    if isinstance(values, np.ndarray) and np.dtype(dtype).kind in "iu" and values.size:
+        limits = np.iinfo(dtype)
+        for extreme in (
+            (values.min().item(), values.max().item()) if values.dtype.kind in "iuf" else ()
+        ):
+            if not limits.min - 1 < extreme < limits.max + 1:
+                raise ArgumentError(
+                    f"there is the value {extreme}, which {limits.dtype} cannot hold"
+                )
     try:
         with np.errstate(over="raise", invalid="raise"):
             return np.asarray(values, dtype)

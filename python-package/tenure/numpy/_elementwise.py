@@ -19,6 +19,7 @@ from tenure.numpy._types import (
     all_arrays,
     as_array,
     cast,
+    comparable,
     countable,
     deliver,
     device_of,
@@ -118,9 +119,13 @@ def _unary(
     name: str, function: Callable[..., Any], prepare: Callable[[Any], Any] = floating
 ) -> Callable[..., Any]:
     def apply(x: Any, out: Any = None) -> Any:
-        return (
-            getattr(onp, name)(x) if isinstance(x, NUMBERS) else deliver(function(prepare(x)), out)
-        )
+        if isinstance(x, NUMBERS):
+            return getattr(onp, name)(x)
+        x = as_array(x)
+        prepared = prepare(x)
+        if prepare is floating and prepared is not x:  # The converted copy can take the result.
+            return deliver(function(prepared, out=prepared), out)
+        return deliver(function(prepared), out)
 
     apply.__name__, apply.__doc__ = name, f"As numpy.{name}."
     return apply
@@ -145,9 +150,8 @@ def _binary(
     def apply(x1: Any, x2: Any, out: Any = None) -> Any:
         if isinstance(x1, NUMBERS) and isinstance(x2, NUMBERS):
             return getattr(onp, name)(x1, x2)
-        if result is BOOL and (isinstance(x1, NUMBERS) or isinstance(x2, NUMBERS)):
-            # The operator compares any type with any number exactly.
-            pair = [each if isinstance(each, NUMBERS) else as_array(each) for each in (x1, x2)]
+        if result is BOOL:
+            pair = comparable(x1, x2)
         else:
             pair = promoted(x1, x2) if isinstance(function, Binary) else all_arrays(x1, x2)
         if prepare is not None:
@@ -221,11 +225,11 @@ rad2deg = degrees
 logical_not = _unary("logical_not", lambda x: x == 0, as_array)
 invert = _unary("invert", op.logical_not, _only_bool)
 bitwise_not = invert
-isnan = _unary("isnan", lambda x: x != x)
-isinf = _unary("isinf", lambda x: op.abs(x) == math.inf)
-isposinf = _unary("isposinf", lambda x: x == math.inf)
-isneginf = _unary("isneginf", lambda x: x == -math.inf)
-isfinite = _unary("isfinite", lambda x: op.abs(x) < math.inf)
+isnan = _unary("isnan", lambda x: x != x, as_array)
+isinf = _unary("isinf", lambda x: op.abs(x) == math.inf, as_array)
+isposinf = _unary("isposinf", lambda x: x == math.inf, as_array)
+isneginf = _unary("isneginf", lambda x: x == -math.inf, as_array)
+isfinite = _unary("isfinite", lambda x: op.abs(x) < math.inf, as_array)
 
 add = _binary("add", _arithmetic.ADD)
 subtract = _binary("subtract", _arithmetic.SUBTRACT)

@@ -1,4 +1,4 @@
-"""Products of arrays. Integers are multiplied as float64, and a result that is not exact is an error."""
+"""Products of arrays. Integers are multiplied as float64, and an inexact result is an error."""
 
 from __future__ import annotations
 

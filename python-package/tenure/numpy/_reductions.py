@@ -72,6 +72,14 @@ def _reduce(
     return deliver(function(a, axis=axis, keepdims=bool(keepdims), **more), out)
 
 
+def _is_small(a: Any) -> bool:
+    """Whether a converted copy costs little. Operators that MXNet can load too then serve.
+
+    They are right at any size, so a trace need not record this one.
+    """
+    return math.prod(_native.shape(a)) <= 2**16
+
+
 def _total_type(a: Any) -> Any:
     return WHOLE if a.dtype.itemsize == 1 else a.dtype
 
@@ -85,11 +93,15 @@ def _total(
     out: Any,
     keepdims: bool,
 ) -> Any:
-    """A sum or a product. The `typed` operator widens integers without a copy of them."""
+    """A reduction in `dtype`. The `typed` operator converts its input without a copy."""
     a = as_array(a)
     if is_floating(a.dtype):
         return _reduce(plain, cast(a, dtype), axis, out, keepdims)
-    return _reduce(typed, a, axis, out, keepdims, dtype=_total_type(a) if dtype is None else dtype)
+    if dtype is None:
+        dtype = FLOAT if plain is op.mean else _total_type(a)
+        if dtype == a.dtype or _is_small(a):
+            return _reduce(plain, cast(a, dtype), axis, out, keepdims)
+    return _reduce(typed, a, axis, out, keepdims, dtype=dtype)
 
 
 def sum(
@@ -119,12 +131,7 @@ def nanprod(
 def mean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False
 ) -> Any:
-    a = as_array(a)
-    if is_floating(a.dtype):
-        return _reduce(op.mean, cast(a, dtype), axis, out, keepdims)
-    return _reduce(
-        _internal._typed_mean, a, axis, out, keepdims, dtype=FLOAT if dtype is None else dtype
-    )
+    return _total(op.mean, _internal._typed_mean, a, axis, dtype, out, keepdims)
 
 
 def max(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
@@ -145,7 +152,12 @@ def all(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> An
 
 
 def any(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
-    return deliver(count_nonzero(a, axis, keepdims) != 0, out)
+    a = as_array(a)
+    if _is_small(a):
+        return deliver(count_nonzero(a, axis, keepdims) != 0, out)
+    return deliver(
+        _reduce(_internal._absolute_sum, a, axis, None, keepdims, dtype="float64") != 0, out
+    )
 
 
 def count_nonzero(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
@@ -169,8 +181,13 @@ def _statistic_type(a: Any, dtype: Any) -> Any:
 
 def _variance(a: Any, axis: Any, dtype: Any, ddof: int, keepdims: bool) -> Any:
     """In a wide type."""
-    a = widened(cast(as_array(a), dtype))
-    result = mean(op.square(a - mean(a, axis, keepdims=True)), axis, keepdims=keepdims)
+    a = cast(as_array(a), dtype)
+    if _is_small(a) or (is_floating(a.dtype) and a.dtype.itemsize > 2):
+        a = widened(a)
+        result = mean(op.square(a - mean(a, axis, keepdims=True)), axis, keepdims=keepdims)
+    else:
+        wide = FLOAT if a.dtype.itemsize <= 2 else "float64"
+        result = _reduce(_internal._typed_variance, a, axis, None, keepdims, dtype=wide)
     if not ddof:
         return result
     count = a.size if axis is None else math.prod(a.shape[n] for n in onp.atleast_1d(axis))
@@ -207,6 +224,8 @@ def std(
 def average(
     a: Any, axis: Any = None, weights: Any = None, returned: bool = False, out: Any = None
 ) -> Any:
+    if weights is None and not returned:
+        return mean(a, axis, out=out)
     a = floating(a)
     dtype = a.dtype if weights is None else promoted(a, weights)[0].dtype
     a = widened(cast(a, dtype))
@@ -239,9 +258,8 @@ def _position(
 ) -> Any:
     """The `plain` operator, which MXNet can load too, serves while float32 holds every index."""
     a = as_array(a)
-    return deliver(
-        cast(plain(a, axis), WHOLE) if a.size <= 2**24 else typed(a, axis, dtype=WHOLE), out
-    )
+    is_short = math.prod(_native.shape(a)) <= 2**24
+    return deliver(cast(plain(a, axis), WHOLE) if is_short else typed(a, axis, dtype=WHOLE), out)
 
 
 def argmax(a: Any, axis: int | None = None, out: Any = None) -> Any:
@@ -287,11 +305,10 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     if is_floating(x.dtype) or (x.size and min(x) < 0):
         raise ArgumentError("bincount takes integers that are not negative")
     length = builtins.max(int(max(x)) + 1 if x.size else 0, minlength)
-    return _internal._take_gradient(
-        op.ones_like(cast(x, WHOLE)) if weights is None else floating(as_array(weights, x)),
-        x,
-        length,
-    )
+    if weights is not None:
+        return _internal._take_gradient(floating(as_array(weights, x)), x, length)
+    edges = from_host(onp.arange(builtins.max(length, 1) + 1), ctx=device_of(x))
+    return _internal._count_in_bins(x, edges)[:length]
 
 
 def histogram(a: Any, bins: Any = 10, range: Sequence[float] | None = None) -> tuple[Any, ...]:
@@ -310,7 +327,7 @@ def quantile(
     interpolation: str = "linear",
     keepdims: bool = False,
 ) -> Any:
-    a, shares = floating(a), onp.asarray(q, float)
+    a, shares = as_array(a), onp.asarray(q, float)
     if ((shares < 0) | (shares > 1)).any():
         raise ArgumentError(f"a quantile must be between 0 and 1, not {q}")
     axes = [int(each) % a.ndim for each in onp.atleast_1d(range(a.ndim) if axis is None else axis)]
@@ -318,8 +335,10 @@ def quantile(
     ordered = sort(moveaxis(a, axes, range(len(axes))).reshape((-1, *kept)), 0)
     method: Any = interpolation
     places = onp.asarray(onp.quantile(onp.arange(len(ordered)), shares, method=method))
-    low, high = (take(ordered, each(places), 0) for each in (onp.floor, onp.ceil))
-    share = from_host((places % 1).reshape(places.shape + (1,) * len(kept)), a.dtype, device_of(a))
+    low, high = (floating(take(ordered, each(places), 0)) for each in (onp.floor, onp.ceil))
+    share = from_host(
+        (places % 1).reshape(places.shape + (1,) * len(kept)), low.dtype, device_of(a)
+    )
     between = where((low == high) | (share == 0), low, low * (1 - share) + high * share)
     return deliver(where(isnan(ordered[-1]), math.nan, between), out)  # NaN is sorted last.
 

@@ -85,8 +85,9 @@ def _beside_number(dtype: onp.dtype[Any], number: Any) -> onp.dtype[Any]:
     if isinstance(number, bool | onp.bool_):
         return dtype
     if isinstance(number, float | onp.floating):
-        limit = 2 ** (8 * dtype.itemsize - 1)
-        if dtype.itemsize == 1 or not (float(number).is_integer() and abs(float(number)) < limit):
+        # A small whole number, such as 2.0, keeps int32 and int64 exact. Others could make them wrap.
+        is_small_whole = float(number).is_integer() and abs(float(number)) <= 256
+        if dtype.itemsize == 1 or not is_small_whole:
             return FLOAT
     return WHOLE if dtype == BOOL else dtype
 
@@ -100,6 +101,17 @@ def promoted(*operands: Any) -> list[Any]:
         if isinstance(number, NUMBERS) and not is_floating(common):
             common = _beside_number(common, number)
     return [cast(each, common) if isinstance(each, NDArray) else each for each in values]
+
+
+def comparable(a: Any, b: Any) -> list[Any]:
+    """Like `promoted`, but no integer is rounded to a short float."""
+    pair = [each if isinstance(each, NUMBERS) else as_array(each, a, b) for each in (a, b)]
+    types = [type_of(each) for each in pair if isinstance(each, NDArray)]
+    if len(types) < 2:
+        return pair  # The operators compare any type with any number exactly.
+    if any(map(is_floating, types)) and any(t.kind == "i" and t.itemsize > 1 for t in types):
+        return [cast(each, "float64") for each in pair]
+    return promoted(*pair)
 
 
 def all_arrays(*operands: Any) -> list[Any]:

@@ -172,7 +172,7 @@ def beta(a: Any, b: Any, size: Any = None, dtype: Any = None, ctx: Any = None) -
     size, ctx = _shape(size, a, b), ctx or device_of(a, b)
 
     def log_gamma(alpha: Any) -> Any:
-        """The logarithm of a gamma-distributed number, which itself underflows for a small alpha."""
+        """The logarithm of a gamma-distributed number, which would underflow for a small alpha."""
         alpha = _spread(alpha, size, "float64", ctx)
         shrinking = op.log1p(-uniform(size=size, dtype="float64", ctx=ctx)) / alpha
         return op.log(gamma(alpha + 1, 1, size, "float64", ctx)) + shrinking

@@ -652,6 +652,7 @@ REFERENCES.update(
     SVMOutput=lambda x, label, **_: x,
     nansum=reduction(np.nansum),
     nanprod=reduction(np.nanprod),
+    _typed_variance=reduction(np.var),
     moments=lambda x, axes=None, **more: [
         np.atleast_1d(f(x, axes, **more)) for f in (np.mean, np.var)
     ],

@@ -48,7 +48,13 @@ sealed class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownC
   /** The elements in row-major order, converted if need be. */
   def toArray: Array[Float] = HostCopy.read(this, DType.Float32, new Array[Float](size))
   def toFloat64Array: Array[Double] = HostCopy.read(this, DType.Float64, new Array[Double](size))
-  def toIntArray: Array[Int] = HostCopy.read(this, DType.Int32, new Array[Int](size))
+  def toIntArray: Array[Int] =
+    if (dtype != DType.Int64) HostCopy.read(this, DType.Int32, new Array[Int](size))
+    else
+      toLongArray.map { value =>
+        Errors.check(value.isValidInt, s"an Int cannot hold $value; use toLongArray")
+        value.toInt
+      }
   def toLongArray: Array[Long] = HostCopy.read(this, DType.Int64, new Array[Long](size))
 
   /** MXNet's way to the same. */

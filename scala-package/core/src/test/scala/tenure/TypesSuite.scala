@@ -24,6 +24,7 @@ class TypesSuite extends Checked {
     val x = filled(1, big, DType.Int64)
     assertEquals((x + big).toLongArray.toSeq, Seq(2 * big))
     assertValues(NDArray.equal(x, big) + (x > big - 1), 2)
+    assert(intercept[ArgumentError](x.toIntArray).getMessage.contains("cannot hold"))
   }
 
   scoped("a position gets a type that holds it") {

@@ -1,0 +1,83 @@
+#include "core/ops/row_blocks.h"
+
+namespace tn {
+namespace {
+
+// About the elements of a block's largest input.
+constexpr int64_t kBlockElements = 1 << 15;
+// A smaller array, such as one picture for a classifier, is faster whole.
+constexpr int64_t kMostElementsWhole = 1 << 18;
+
+Value RowsOf(BlockBuilder& builder, Value whole, int axes, int64_t first, int64_t count) {
+  const Shape row = whole.shape().From(axes);
+  return builder.View(whole, first * row.elements(), Shape::Filled(axes - 1, 1).Then({count}).Then(row));
+}
+
+// The rows in a block, or 0 to compute all at once.
+int64_t RowsPerBlock(const Values& inputs, int axes) {
+  if (axes <= 0 || std::none_of(inputs.begin(), inputs.end(), NeedsBlocks)) return 0;
+  int64_t widest = 1;
+  for (const Value& input : inputs) {
+    const Shape& shape = input.shape();
+    if (shape.rank() < axes || shape.Range(0, axes) != inputs[0].shape().Range(0, axes)) return 0;
+    widest = std::max(widest, shape.From(axes).elements());
+  }
+  const int64_t rows = CeilDiv(kBlockElements, widest);
+  return rows < inputs[0].shape().elements(0, axes) ? rows : 0;
+}
+
+// A new array for all the rows. It is filled from `block`, so that it inherits a failure as any result does.
+Value RoomFor(BlockBuilder& builder, Value block, const Shape& leading) {
+  const Shape shape = leading.Then(block.shape().From(leading.rank()));
+  if (shape.elements() == 0) return Full(builder, {shape, block.dtype()}, 0);
+  return BroadcastTo(builder.View(block, 0, {1}), shape);
+}
+
+}  // namespace
+
+bool NeedsBlocks(Value x) {
+  if (x.dtype() == ComputeType(x.dtype()) || x.shape().elements() <= kMostElementsWhole) return false;
+  const auto* builder = dynamic_cast<const BlockBuilder*>(&x.builder());
+  return builder != nullptr && builder->works_in_blocks();
+}
+
+Values InRowBlocks(const Values& inputs, int axes, FunctionRef<Values(const Values&)> compute) {
+  const int64_t step = RowsPerBlock(inputs, axes);
+  if (step == 0) return compute(inputs);
+  auto& builder = dynamic_cast<BlockBuilder&>(inputs[0].builder());
+  const Shape leading = inputs[0].shape().Range(0, axes);
+  Values results;
+  const auto run_block = [&](int64_t first) {
+    const int64_t count = std::min(step, leading.elements() - first);
+    Values blocks;
+    for (const Value& input : inputs) blocks.push_back(RowsOf(builder, input, axes, first, count));
+    const Values parts = compute(blocks);
+    for (int index = 0; index < parts.size(); ++index) {
+      if (first == 0) results.push_back(RoomFor(builder, parts[index], leading));
+      builder.Overwrite(RowsOf(builder, results[index], axes, first, count), parts[index]);
+    }
+  };
+  run_block(0);
+  for (int64_t first = step; first < leading.elements(); first += step)
+    builder.WithTemporaries([&] { run_block(first); });
+  return results;
+}
+
+Values InRowBlocks(const ComposeContext& c, int axes, ReadSet divided, Values (*compose)(const ComposeContext&)) {
+  Values wholes;
+  for (int input = 0; input < c.input_count(); ++input) {
+    if ((divided & In(input)) != 0) wholes.push_back(c.input(input));
+  }
+  if (RowsPerBlock(wholes, axes) == 0) return compose(c);
+  return InRowBlocks(wholes, axes, [&](const Values& blocks) {
+    Values inputs;
+    SpecList specs;
+    for (int input = 0, next = 0; input < c.input_count(); ++input) {
+      inputs.push_back((divided & In(input)) != 0 ? blocks[next++] : c.input(input));
+      specs.push_back(&inputs.back().spec());
+    }
+    return compose(ComposeContext(InferContext(c.attrs(), specs, c.training()), c.builder(), inputs));
+  });
+}
+
+}  // namespace tn
