@@ -53,6 +53,8 @@ def test_a_shortcut_over_few_channels(instruction_set):
 )
 def test_windows_that_lie_mostly_in_the_padding(data, kernel, stride, pad):
     source = f"""
+        import sys
+        sys.path.append({str(Path(__file__).parent)!r})
         import numpy, differential, drawn_problems
         geometry = dict(kernel={kernel}, stride={stride}, pad={pad}, num_filter=7, no_bias=True)
         shapes = [{data}, (7, {data[1]}, *{kernel})]
@@ -60,7 +62,7 @@ def test_windows_that_lie_mostly_in_the_padding(data, kernel, stride, pad):
         problem.has_quick_reference = False
         differential.check(problem, numpy.random.default_rng(0))
     """
-    result = run_python(source, PYTHONPATH=str(Path(__file__).parent))
+    result = run_python(source)
     assert result.returncode == 0, result.stderr
 
 
@@ -86,6 +88,6 @@ def test_the_instruction_set_reaches_onednn_and_is_then_fixed():
         mx.nd.Convolution(x, x[:, :, :2, :2], no_bias=True, kernel=(2, 2), num_filter=1).asnumpy()
         mx.settings.set("instruction_set", "auto")
     """
-    result = run_python(source, ONEDNN_VERBOSE="1")
+    result = run_python(source, ONEDNN_VERBOSE="profile")
     assert "isa:Intel SSE4.1" in result.stdout
     assert "instruction_set: it can be set only once" in result.stderr
