@@ -231,6 +231,51 @@ def test_guards_that_cannot_be_read_are_an_error_at_loading():
             sym.load_json(sym.var("x", attr={"__guards__": guards}).tojson())
 
 
+class Summing(nn.HybridBlock):
+    def hybrid_forward(self, F, x):
+        return x.sum(axis=1)
+
+
+class AroundForward(Summing):
+    def forward(self, x):
+        return super().forward(x * 3) / x.shape[1]
+
+
+class AroundCall(Summing):
+    def __call__(self, x):
+        return super().__call__(x * 3) / x.shape[1]
+
+
+class AroundBoth(AroundForward):
+    def __call__(self, x, factor=1):
+        return super().__call__(x * 2) * factor / 2
+
+
+@pytest.mark.parametrize("kind", [AroundForward, AroundCall, AroundBoth])
+def test_export_has_what_a_subclass_computes_around_the_graph(tmp_path, kind):
+    model = imported(exported(tmp_path, kind(), nd.ones((1, 4))))
+    close(model(nd.ones((2, 4))), [3, 3])
+    with pytest.raises(ValueError, match="size 8 on axis 1"):
+        model(nd.ones((1, 8)))
+
+
+def test_export_refuses_a_subclass_that_reads_values_around_the_graph(tmp_path):
+    class Normalizing(Summing):
+        def forward(self, x):
+            return super().forward(x / x.asnumpy().max())
+
+    with pytest.raises(RuntimeError, match=r"cannot trace all that the block does.*value"):
+        exported(tmp_path, Normalizing(), nd.ones((1, 4)))
+
+
+def test_a_shape_may_be_passed_to_a_child(tmp_path):
+    child = nn.HybridLambda(lambda F, x, shape: x / shape[0])
+    model = imported(exported(tmp_path, lambda x: child(x, x.shape[1:]), nd.ones((1, 4))))
+    close(model(nd.ones((2, 4))), np.full((2, 4), 0.25))
+    with pytest.raises(ValueError, match="size 8 on axis 1"):
+        model(nd.ones((1, 8)))
+
+
 def test_export_saves_what_the_block_predicts(tmp_path):
     def always_dropping(x):
         with autograd.train_mode():

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
-from tenure import autograd
-from tenure.base import NotSupportedError, StateError, TenureError
-from tenure.gluon.block._tracing import TracedCall
+from tenure import _native, autograd
+from tenure.base import ArgumentTypeError, NotSupportedError, StateError, TenureError
+from tenure.gluon.block._tracing import Sample, TracedCall, split_arguments
+
+if TYPE_CHECKING:
+    from tenure.gluon.block._hybrid import HybridBlock
 
 _GUARDS = "__guards__"
 
@@ -17,27 +22,54 @@ def has_no_graph(function: str) -> Exception:
     return NotSupportedError(f"{function} is a Function, so it cannot be saved or be in a symbol")
 
 
-def call_to_export(latest: TracedCall, function: Callable[..., Any]) -> TracedCall:
-    """A call like `latest` whose graph predicts as the block does now.
+def note_calls(kind: type[HybridBlock], name: str) -> None:
+    """Makes a subclass's own method of that name leave its latest call for `export`.
+
+    Such a method wraps the block's graph, so what it computes around that is in no trace.
+    """
+    method = getattr(kind, name)
+    if getattr(method, "__module__", "").startswith("tenure.") or hasattr(method, "notes_calls"):
+        return
+
+    @functools.wraps(method)
+    def noting(block: HybridBlock, /, *args: Any, **kwargs: Any) -> Any:
+        result = method(block, *args, **kwargs)  # The outermost wrapper returns last.
+        if block._active and _native.trace.get() is None:
+            with suppress(ArgumentTypeError):  # It takes what no model can, such as a file's name.
+                layout, arrays = split_arguments(args, kwargs)
+                if arrays:
+                    vars(block)["_wrapper_call"] = method, Sample(layout, arrays)
+        return result
+
+    noting.notes_calls = True  # type: ignore[attr-defined]
+    setattr(kind, name, noting)
+
+
+def call_to_export(block: HybridBlock) -> TracedCall:
+    """A call like the block's latest, whose graph predicts as the block does now.
 
     If the block's graph for training predicts the same, it is that one, so that a model which is
     imported also keeps to the block's `pause()` and `predict_mode()` while it is trained.
     """
-    call = latest
-    if not latest.is_current() or latest.depends_on_modes:
+    call = block._calls[0]
+    function: Callable[..., Any] = block._trace
+    sample = call.sample
+    if block._wrapper_call is not None:
+        method, sample = block._wrapper_call
+        function = functools.partial(method, block)
+    if sample is not call.sample or not call.is_current() or call.depends_on_modes:
         try:
-            call = latest.again(function, 0)
+            call = sample.trace(function, 0)
         except TenureError as error:
             raise StateError(
-                "the block cannot predict for inputs like those of its latest call; "
-                "run the block once, outside record(), before export"
+                f"cannot trace all that the block does to predict inputs like its latest: {error}"
             ) from error
     if call.obstacle is not None:
         raise has_no_graph(call.obstacle)
     if not call.depends_on_modes:
         return call
     try:
-        training = call.again(function, autograd.RECORDING | autograd.TRAINING)
+        training = sample.trace(function, autograd.RECORDING | autograd.TRAINING)
     except Exception:  # The block need not be able to train on such inputs.
         return call
     return training if training.obstacle is None and _predict_alike(call, training) else call

@@ -14,9 +14,9 @@ from tenure._function import Untraceable
 from tenure.base import ArgumentTypeError, StateError, _refuse
 from tenure.gluon._nesting import leaves, replace
 from tenure.gluon.block import _tracing
-from tenure.gluon.block._exporting import call_to_export, has_no_graph
+from tenure.gluon.block._exporting import call_to_export, has_no_graph, note_calls
 from tenure.gluon.block._plain import Block
-from tenure.gluon.block._tracing import Keywords, Trace, TracedCall
+from tenure.gluon.block._tracing import Keywords, Sample, Trace, TracedCall
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 
@@ -41,6 +41,7 @@ class HybridBlock(Block):
     _has_plain_forward: ClassVar[bool] = False
     _active = False
     _calls: tuple[TracedCall, ...] = ()  # Most recently used first.
+    _wrapper_call: tuple[Callable[..., Any], Sample] | None = None  # See `note_calls`.
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -48,18 +49,21 @@ class HybridBlock(Block):
             cls.forward is not HybridBlock.forward
             and cls.hybrid_forward is HybridBlock.hybrid_forward
         )
+        note_calls(cls, "__call__")
+        if not cls._has_plain_forward:
+            note_calls(cls, "forward")
 
     def hybridize(self, active: bool = True, **kwargs: Any) -> None:
         """From now on, runs as a graph that the next call traces. It forgets earlier traces."""
         _refuse("a backend", kwargs.pop("backend", None))
         if unknown := sorted(kwargs.keys() - _TUNING_HINTS):
             raise ArgumentTypeError(f"hybridize takes no argument {unknown[0]!r}")
-        self._active, self._calls = bool(active), ()
+        self._active, self._calls, self._wrapper_call = bool(active), (), None
         self._edition.changed()
         super().hybridize(active, **kwargs)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_calls": ()}
+        return {**self.__dict__, "_calls": (), "_wrapper_call": None}
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._has_plain_forward:
@@ -175,7 +179,7 @@ class HybridBlock(Block):
     def _exported(self) -> tuple[Symbol, Mapping[str, NDArray]]:
         if not self._calls:
             raise StateError("call hybridize(), and then run the block once, before export")
-        call = call_to_export(self._calls[0], self._trace)
+        call = call_to_export(self)
         return call.symbol, {n: p._mean() for n, p in call.parameters.items()} | call.constants
 
     def export(

@@ -38,7 +38,14 @@ class Block(Watched):
 
     # The block's own bookkeeping, on which no result depends.
     _not_in_graphs: ClassVar[frozenset[str]] = frozenset(
-        {"_children", "_reg_params", "_calls", "_forward_hooks", "_forward_pre_hooks"}
+        {
+            "_children",
+            "_reg_params",
+            "_calls",
+            "_wrapper_call",
+            "_forward_hooks",
+            "_forward_pre_hooks",
+        }
     )
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:

@@ -31,8 +31,8 @@ class TracedShape(tuple[int, ...]):
     Printing it guards nothing.
     """
 
-    _source: weakref.ref[ShapeSource]
-    _axes: range | None  # None for all of them, before the rank has been relied on.
+    _source: weakref.ref[ShapeSource] | None = None  # A copy has none: making it read every size.
+    _axes: range | None = None  # None for all of them, before the rank has been relied on.
 
     @staticmethod
     def of(source: ShapeSource, sizes: tuple[int, ...], axes: range | None = None) -> TracedShape:
@@ -41,12 +41,12 @@ class TracedShape(tuple[int, ...]):
         return shape
 
     def _guard_size(self, position: int) -> None:
-        if (source := self._source()) is not None:
+        if (source := self._source and self._source()) is not None:
             axis = position if self._axes is None else self._axes[position]
             _native.guard_size(source.array, axis)
 
     def __len__(self) -> int:
-        if (source := self._source()) is not None:
+        if (source := self._source and self._source()) is not None:
             _native.rank(source.array)
         return super().__len__()
 
@@ -54,7 +54,7 @@ class TracedShape(tuple[int, ...]):
         sizes = super().__getitem__(key)
         if not isinstance(key, slice):
             self._guard_size(operator.index(key))
-        elif (source := self._source()) is not None:
+        elif (source := self._source and self._source()) is not None:
             axes = range(len(self)) if self._axes is None else self._axes
             return TracedShape.of(source, sizes, axes[key])
         return sizes

@@ -214,6 +214,27 @@ def guards_of_unused(name: str) -> str:
     return f"__guards_of_{name}__"
 
 
+class Sample:
+    """The arguments of a call, without the values of its arrays."""
+
+    def __init__(self, layout: Any, arrays: Sequence[NDArray]) -> None:
+        self._layout = layout
+        self._arrays = [
+            (type(a), _native.device(a), _native.shape(a), _native.dtype(a)) for a in arrays
+        ]
+
+    def trace(self, function: Callable[..., Any], modes: int) -> TracedCall:
+        with _apart():
+            arrays = []
+            for kind, device, shape, code in self._arrays:
+                zeros = _native.from_host(
+                    np.zeros(shape, _dtypes.HOST_TYPES[code]), code, shape, *device
+                )
+                arrays.append(zeros if kind is NDArray else zeros.as_np_ndarray())
+            with Setting(_native.modes, modes):
+                return TracedCall(function, self._layout, arrays)
+
+
 class TracedCall:
     """A block's graph for one form of call. It refers to the parameters, not to the block.
 
@@ -226,9 +247,7 @@ class TracedCall:
         self.is_stale = False
         self.obstacle: str | None = None
         self._layout = layout
-        self._samples = [
-            (type(a), a.context, *s) for a, s in zip(arrays, _specs(arrays), strict=True)
-        ]
+        self.sample = Sample(layout, arrays)
         with tracing() as trace:
             try:
                 self._build(trace, *call_traced(trace, function, layout, arrays))
@@ -288,22 +307,6 @@ class TracedCall:
         if self._snapshots and not all(each.is_current() for each in self._snapshots):
             self.is_stale = True
         return not self.is_stale
-
-    def again(self, function: Callable[..., Any], modes: int) -> TracedCall:
-        """Traces the function in those modes, for arguments like this call's."""
-        with _apart():
-            arrays = []
-            for kind, ctx, shape, code in self._samples:
-                zeros = _native.from_host(
-                    np.zeros(shape, _dtypes.HOST_TYPES[code]),
-                    code,
-                    shape,
-                    ctx.device_typeid,
-                    ctx.device_id,
-                )
-                arrays.append(zeros if kind is NDArray else zeros.as_np_ndarray())
-            with Setting(_native.modes, modes):
-                return TracedCall(function, self._layout, arrays)
 
     def suits(self, layout: Any, arrays: Sequence[NDArray]) -> bool:
         return (
