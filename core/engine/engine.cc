@@ -210,7 +210,7 @@ void Engine::RunAndRaise(Task& task) {
   lock.lock();
   Retire(task);
   if (!failure) return;
-  if (IsPending(failure)) failure->raised_after = last_sequence_;
+  if (IsPending(failure)) failure->raised_after = last_raise_ = last_sequence_;
   throw Error(failure->code, failure->message);
 }
 
@@ -279,7 +279,7 @@ void Engine::WaitAll(int64_t submitter) {
         ++others;
       } else {
         first = failure;
-        first->raised_after = last_sequence_;
+        first->raised_after = last_raise_ = last_sequence_;
       }
     }
     std::erase_if(failures_, [&](const auto& failure) { return failure->submitter == submitter; });

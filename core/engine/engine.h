@@ -41,6 +41,8 @@ class Engine {
 
   // The sequence number of the last task that was submitted.
   int64_t last_sequence();
+  // What that number was when a failure was last raised.
+  int64_t last_raise() const { return last_raise_.load(std::memory_order_relaxed); }
 
   // Waits for all tasks submitted so far.
   void Drain();
@@ -97,6 +99,7 @@ class Engine {
   bool stopping_ = false;
   int64_t admitted_ = 0;  // Unfinished tasks, queued or on their callers' threads.
   int64_t last_sequence_ = 0;
+  std::atomic<int64_t> last_raise_ = 0;
   QueueSize queued_;
   QueueSize bound_;
   Task* oldest_queued_ = nullptr;

@@ -3,6 +3,7 @@
 #include "core/engine/engine.h"
 #include "core/ndarray/array_task.h"
 #include "core/ops/launch.h"
+#include "core/ops/outdated_gradients.h"
 #include "core/ops/random_streams.h"
 #include "kernels/common/axes.h"
 
@@ -122,6 +123,9 @@ NDArrays Execute(const Modes& modes, const Op& op, Attrs attrs, const ArrayList&
     TN_REQUIRE(ShareMemory(target->device(), device), "the result is on ", device.name(),
                ", but the array to write it into is on ", target->device().name());
   }
+  const auto is_gradient = [](const NDArray* target) { return target->storage().is_gradient(); };
+  if (op.kernel == Kernel::kUpdate || !std::all_of(into.begin(), into.end(), is_gradient))
+    RefuseOutdatedGradients(inputs);
   while (outputs.size() < specs.size())
     outputs.push_back(NDArray::Allocate(std::move(specs[outputs.size()]), device, op.name));
 

@@ -226,6 +226,31 @@ def test_clipping_is_applied_but_mends_no_failure(kind, edit):
     assert job.state == (-3.5, 3)
 
 
+def subtract(weight, grad):
+    weight -= 1 * grad
+
+
+def assign_difference(weight, grad):
+    weight[:] = weight - grad
+
+
+def use_operator(weight, grad):
+    nd.sgd_update(weight, grad, lr=1, out=weight)
+
+
+@pytest.mark.parametrize("update", [subtract, assign_difference, use_operator])
+def test_an_update_by_hand_applies_no_gradient_of_an_earlier_batch(update):
+    job = after_one_step(Gluon)
+    weight, loss = job.net.weight.data(), job.differentiate(BAD)
+    on_another_thread(lambda: catch(loss))
+    with pytest.raises(StateError, match="earlier batch.*index 9"):
+        update(weight, job.grad)
+    assert job.state[0] == -1
+    job.differentiate(1)
+    update(weight, job.grad)
+    assert job.state[0] == -3
+
+
 def test_zero_grad_is_no_backward_pass():
     job = after_one_step(Gluon)
     catch(job.differentiate(BAD))
