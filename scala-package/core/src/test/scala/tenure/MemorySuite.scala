@@ -49,7 +49,16 @@ class MemorySuite extends Checked {
       fails[LeakError]("1 handles and 16 bytes")(Memory.leakCheck { NDArray.ones(4); other.dispose() })
     }
     val total = NDArray.ones(4)
-    assertValues(Memory.leakCheck(try total + 1 finally total.dispose()), 2, 2, 2, 2)
+    assertValues(
+      Memory.leakCheck(
+        try total + 1
+        finally total.dispose()
+      ),
+      2,
+      2,
+      2,
+      2
+    )
   }
 
   scoped("snapshots list operator, shape, scope and site, and stale uses name both ends") {

@@ -15,7 +15,11 @@ class PaddingSuite extends Checked {
 
   /** The first two are classified correctly. */
   private def fiveSamples(batchSize: Int) =
-    new NDArrayIter(Vector(vector(1, 0, 1, 0, 0, 1, 0, 1, 0, 1).reshape(Shape(5, 2))), Vector(NDArray.zeros(5)), batchSize)
+    new NDArrayIter(
+      Vector(vector(1, 0, 1, 0, 0, 1, 0, 1, 0, 1).reshape(Shape(5, 2))),
+      Vector(NDArray.zeros(5)),
+      batchSize
+    )
 
   private def bound(symbol: Symbol, inputs: DataDesc*): Module = {
     val module = new Module(symbol)
@@ -32,7 +36,10 @@ class PaddingSuite extends Checked {
       val module = bound(classifier, batches.provideDataDesc ++ batches.provideLabelDesc: _*)
       assertEquals(module.score(batches, new Accuracy).value, 0.4f)
       assertValues(classesIn(module.predict(batches).head), 0, 0, 1, 1, 1)
-      assertEquals(new FeedForward(classifier, argParams = module.getParams._1).score(batches, new Accuracy).value, 0.4f)
+      assertEquals(
+        new FeedForward(classifier, argParams = module.getParams._1).score(batches, new Accuracy).value,
+        0.4f
+      )
     }
   }
 

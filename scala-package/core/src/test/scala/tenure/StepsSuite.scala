@@ -58,7 +58,8 @@ class StepsSuite extends Checked {
   }
 
   private def moduleWith(optimizer: Optimizer, batchSize: Int, request: String = "write"): Module = {
-    val product = Symbol.compose("broadcast_mul")(Symbol.Variable("data"), Symbol.Variable("m_weight", shape = Shape(1, 1)))()
+    val product =
+      Symbol.compose("broadcast_mul")(Symbol.Variable("data"), Symbol.Variable("m_weight", shape = Shape(1, 1)))()
     val module = new Module(Symbol.compose("MakeLoss")(product)())
     module.bind(Vector(DataDesc("data", Shape(batchSize, 1))), gradReq = request)
     module.initParams(new Constant(0))

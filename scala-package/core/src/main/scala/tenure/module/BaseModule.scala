@@ -117,7 +117,11 @@ abstract class BaseModule extends ResourceOwner("a Module") {
 
   /** A Module notes the padding in `forward`, but another subclass cannot. */
   private[tenure] def notePaddingOf(batch: DataBatch): Unit =
-    padding = Padding.of(batch.pad, batch.data.head.shape, Option(batch.provideDataDesc).flatMap(_.headOption).fold(0)(_.batchAxis))
+    padding = Padding.of(
+      batch.pad,
+      batch.data.head.shape,
+      Option(batch.provideDataDesc).flatMap(_.headOption).fold(0)(_.batchAxis)
+    )
 
   /** Measures the latest batch, without the samples that pad it. */
   def updateMetric(evalMetric: EvalMetric, labels: IndexedSeq[NDArray]): Unit =

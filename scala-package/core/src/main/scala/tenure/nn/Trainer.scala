@@ -22,8 +22,8 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
 
   /** Updates each parameter that a backward pass has reached since the last step, with its gradient over `batchSize`.
     *
-    * If a gradient depends on a kernel that failed, it throws that kernel's error, or a [[StateError]] once that has been
-    * thrown. A step that throws has changed nothing.
+    * If a gradient depends on a kernel that failed, it throws that kernel's error, or a [[StateError]] once that has
+    * been thrown. A step that throws has changed nothing.
     */
   def step(batchSize: Int): Unit = {
     Errors.check(batchSize > 0, s"batchSize must be positive, not $batchSize")
@@ -38,8 +38,10 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
   private def update(batchSize: Int): Boolean = use { _ =>
     val ready = parameters.indices.filter(parameters(_).isInitialized)
     // A rank with no batch has nothing to add, not even a pass that it skipped.
-    val here = if (batchSize == 0) Nil else ready.zip(Freshness.areNew(ready.map(parameters(_).data))).filter(_._2).map(_._1)
-    val (size, fresh) = store.fold[(Double, Seq[Int])]((batchSize.toDouble, here))(sumGradients(_, ready, here, batchSize))
+    val here =
+      if (batchSize == 0) Nil else ready.zip(Freshness.areNew(ready.map(parameters(_).data))).filter(_._2).map(_._1)
+    val (size, fresh) =
+      store.fold[(Double, Seq[Int])]((batchSize.toDouble, here))(sumGradients(_, ready, here, batchSize))
     val isDue = size != 0 && fresh.nonEmpty
     if (isDue) {
       updater.task = updater.task.copy(batchSize = Some(size))

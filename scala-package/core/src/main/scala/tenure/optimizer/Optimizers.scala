@@ -115,12 +115,14 @@ class SGD(
       wd,
       clipGradient,
       lrScheduler
-    )("momentum" -> Option.when(momentum != 0)(momentum)) with LearningRate {
+    )("momentum" -> Option.when(momentum != 0)(momentum))
+    with LearningRate {
   def this() = this(0.01f, 0f, 0.0001f)
   def this(learningRate: Float) = this(learningRate, 0f, 0.0001f)
   def this(learningRate: Float, momentum: Float) = this(learningRate, momentum, 0.0001f)
 
-  override private[optimizer] def decayOf(index: Int): Float = if (momentum == 0) wd * decayMultiplier(index).getOrElse(1f) else super.decayOf(index)
+  override private[optimizer] def decayOf(index: Int): Float =
+    if (momentum == 0) wd * decayMultiplier(index).getOrElse(1f) else super.decayOf(index)
 }
 
 /** SGD with Nesterov's momentum, which steps from where the momentum is about to lead. The default rate is 0.01. */
@@ -131,7 +133,10 @@ class NAG(
     wd: Float = 0.0001f,
     clipGradient: Float = 0f,
     lrScheduler: LRScheduler = null
-) extends FusedOptimizer("_multi_nag_update", 1, learningRate, 0.01f, wd, clipGradient, lrScheduler)("momentum" -> momentum) with LearningRate {
+) extends FusedOptimizer("_multi_nag_update", 1, learningRate, 0.01f, wd, clipGradient, lrScheduler)(
+      "momentum" -> momentum
+    )
+    with LearningRate {
   def this(learningRate: Float, momentum: Float) = this(learningRate, momentum, 0.0001f)
 }
 
@@ -154,7 +159,8 @@ class Adam(
       "epsilon" -> epsilon,
       "beta1_decay" -> decayFactor,
       "decoupled_wd" -> true
-    ) with LearningRate {
+    )
+    with LearningRate {
   def this() = this(0.002f, 0.9f)
   def this(learningRate: Float) = this(learningRate, 0.9f)
 
@@ -177,7 +183,8 @@ class RMSProp(
       "gamma2" -> gamma2,
       "epsilon" -> 1e-4,
       "decoupled_wd" -> true
-    ) with LearningRate {
+    )
+    with LearningRate {
   def this(learningRate: Float) = this(learningRate, 1f)
 
   override private[optimizer] def gradientFactor: Float = rescaleGrad * rescaleGradient
@@ -200,6 +207,9 @@ class AdaDelta(
     epsilon: Float = 1e-8f,
     wd: Float = 0f,
     clipGradient: Float = 0f
-) extends FusedOptimizer("_multi_adadelta_update", 2, 1f, 1f, wd, clipGradient, null)("rho" -> rho, "epsilon" -> epsilon) {
+) extends FusedOptimizer("_multi_adadelta_update", 2, 1f, 1f, wd, clipGradient, null)(
+      "rho" -> rho,
+      "epsilon" -> epsilon
+    ) {
   override private[optimizer] def gradientFactor: Float = rescaleGrad * rescaleGradient
 }
