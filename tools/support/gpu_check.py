@@ -126,7 +126,7 @@ class Check:
         return self.tests([f"tests/python/{name}" for name in LEAK_TESTS], SHORT_LEAKS)
 
     def demo(self) -> str:
-        epochs = "3" if self.is_short else "10"
+        epochs = "4" if self.is_short else "10"
         options = ["--gpu", "--data", "digits", "--epochs", epochs, "--batch-size", "32"]
         output = self.run(sys.executable, "examples/train_cnn.py", *options)
         accuracies = re.findall(r"accuracy ([\d.]+)%", output)
