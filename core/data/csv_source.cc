@@ -67,14 +67,20 @@ csv::Format FormatOf(const SourceOptions& options, bool holds_labels) {
   return format;
 }
 
+std::string FirstGapIn(const csv::Table& table) {
+  if (table.rows_after_gaps().empty()) return "";
+  return Text({"The empty row after line ", table.line_of(table.rows_after_gaps().front() - 1), " of ", table.name(),
+               " does not count; write nan for a missing value. "});
+}
+
 // An empty row may be one whose values are all missing. If each file has one where the other has a row, the counts can
 // agree although the labels have shifted.
 void CheckAlignment(const csv::Table& data, const csv::Table& labels) {
   TN_REQUIRE(labels.row_count() == data.row_count(), "the data has ", data.row_count(), " rows, but the labels have ",
              labels.row_count(), ": lines ", data.line_of(0), " to ", data.line_of(data.row_count() - 1), " of ",
              data.name(), ", and lines ", labels.line_of(0), " to ", labels.line_of(labels.row_count() - 1), " of ",
-             labels.name(), ". Empty rows do not count; header, skip_rows, skip_footer and their twins such as ",
-             "label_header say which lines are rows");
+             labels.name(), ". ", FirstGapIn(data.row_count() < labels.row_count() ? data : labels),
+             "header, skip_rows, skip_footer and their twins such as label_header say which lines are rows");
   const std::vector<int64_t>& ours = data.rows_after_gaps();
   const std::vector<int64_t>& theirs = labels.rows_after_gaps();
   if (ours == theirs || ours.size() != theirs.size()) return;
@@ -111,6 +117,11 @@ class CsvSource final : public Source {
     if (std::ssize(row) == data_shape.elements()) row.emplace_back(0);
     Store(std::span(row).first(data_shape.elements()), data, dtype);
     Store(std::span(row).subspan(data_shape.elements()), label, label_dtype);
+  }
+
+  void RequireUnchanged(std::span<const int64_t> /*indices*/) const override {
+    data_.input().RequireUnchanged();
+    if (labels_) labels_->input().RequireUnchanged();
   }
 
  private:

@@ -14,6 +14,8 @@ class Records final : public PictureFiles {
     records_.state().AwaitNextTick();
     const std::string index = options.Path("path_imgidx");
     offsets_ = index.empty() ? FindRecords(records_) : ReadRecordIndex(Input::FromFile(index));
+    if (offsets_.empty())
+      records_.Reject({index.empty() ? "it has no records" : Text({"its index '", index, "' is empty"})});
   }
 
   int64_t count() const override { return std::ssize(offsets_); }
@@ -36,6 +38,8 @@ class Records final : public PictureFiles {
     const std::string record = ReadRecordAt(records_, offsets_[index]);
     digest.Add(Text({record.size(), " "})).Add(record);
   }
+
+  void RequireUnchanged(std::span<const int64_t> /*indices*/) const override { records_.RequireUnchanged(); }
 
  private:
   Input records_;
@@ -73,6 +77,10 @@ class Folders final : public PictureFiles {
   void Identify(int64_t index, Digest& digest) const override {
     const Input input = Open(index);
     digest.Add(Text({samples_[index].label, " ", input.size(), " "})).Add(input.ReadAt(0, input.size(), "the picture"));
+  }
+
+  void RequireUnchanged(std::span<const int64_t> indices) const override {
+    for (const int64_t index : indices) Open(index);
   }
 
  private:

@@ -26,6 +26,7 @@ class PictureFiles {
   virtual std::string NameOf(int64_t index) const = 0;
   // Fills `labels`, which has the size that every picture's must have.
   virtual Image Read(int64_t index, int channels, std::vector<float>& labels) const = 0;
+  virtual void RequireUnchanged(std::span<const int64_t> indices) const = 0;
   // Adds the picture's labels and its bytes, without decoding it.
   virtual void Identify(int64_t index, Digest& digest) const = 0;
 };

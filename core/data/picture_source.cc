@@ -76,6 +76,7 @@ class PictureSource final : public Source {
   }
 
   void Identify(int64_t index, Digest& digest) const override { files_->Identify(index, digest); }
+  void RequireUnchanged(std::span<const int64_t> indices) const override { files_->RequireUnchanged(indices); }
 
  private:
   static constexpr std::array kMethods = {"nearest", "linear", "cubic", "area", "lanczos"};
@@ -131,7 +132,7 @@ class PictureSource final : public Source {
     const ArraySpec spec{data_shape, DType::kFloat32};
     for (int channel = 0; channel < data_shape[0]; ++channel)
       mean_.insert(mean_.end(), data_shape[1] * data_shape[2], static_cast<float>(attrs_.Float(kMeans.at(channel))));
-    if (path.empty() || count == 0) return;
+    if (path.empty()) return;
     if (access(path.c_str(), F_OK) == 0) {
       Input input = Input::FromFile(path);
       const NamedArrays list = LoadArrays(input);

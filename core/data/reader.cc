@@ -227,7 +227,9 @@ Reader::Batch Reader::Read(int64_t pass, int64_t batch) {
   if (pass < 0 || batch < 0 || batch >= batch_count())
     Fail(ErrorCode::kOutOfRange, {"there is no batch ", batch, " of pass ", pass, ": a pass has ", batch_count()});
   std::optional<Batch> result = TakeAhead(pass, batch);
-  if (!result) {
+  if (result) {
+    source_->RequireUnchanged(SamplesOf(pass, batch));
+  } else {
     const std::unique_ptr<FillTask> task = Prepare(pass, batch);
     Engine::Get().RunAndRaise(*task);
     result = task->batch;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "core/text/digest.h"
@@ -34,6 +35,8 @@ class Source {
   virtual void Load(int64_t index, RandomStream random, std::byte* data, std::byte* label) const = 0;
   // Adds all that tells this sample from any other, and nothing random. By default that is what Load writes.
   virtual void Identify(int64_t index, Digest& digest) const;
+  // Throws if a file that these samples come from has changed. Load does so too; this is for samples read ahead.
+  virtual void RequireUnchanged(std::span<const int64_t> /*indices*/) const {}
 
   int64_t count = 0;
   Shape data_shape;

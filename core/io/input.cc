@@ -53,6 +53,7 @@ void Input::Reject(std::initializer_list<Piece> cause, ErrorCode code) const {
 void Input::RejectAsChanged() const { Reject({"it changed after it was opened; open it again"}); }
 
 void Input::RequireUnchanged() const {
+  if (!file_) return;
   struct stat status{};
   if (fstat(fileno(file_.get()), &status) != 0) Reject({std::generic_category().message(errno)}, ErrorCode::kIo);
   const FileState now(status);

@@ -52,6 +52,7 @@ class Input {
   std::string ReadAt(int64_t offset, int64_t bytes, Piece what) const;
 
   [[noreturn]] void Reject(std::initializer_list<Piece> cause, ErrorCode code = ErrorCode::kBadFile) const;
+  void RequireUnchanged() const;
   [[noreturn]] void RejectAsChanged() const;
   // Rejects a shape that no array can have.
   void CheckSpec(const ArraySpec& spec, Piece what) const;
@@ -64,7 +65,6 @@ class Input {
   Input() = default;
 
   void ReadFromFile(void* to, int64_t offset, int64_t bytes) const;
-  void RequireUnchanged() const;
 
   std::string name_;
   std::string path_;

@@ -123,6 +123,10 @@ class MXIndexedRecordIO(MXRecordIO):
                     self._add_line(number, line)
         self.keys = list(self.idx)
         super().open()
+        if not self.idx and os.path.getsize(self._path) > 0:
+            raise BadFileError(
+                f"{self.idx_path!r} is empty, but {os.fsdecode(self.uri)!r} has records"
+            )
 
     def _add_line(self, number: int, line: str) -> None:
         try:

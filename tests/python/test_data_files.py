@@ -149,6 +149,36 @@ def test_a_picture_that_changed_gives_no_values(change, tmp_path):
             next(reader)
 
 
+def test_a_batch_that_was_read_ahead_is_refused_too(tmp_path):
+    (tmp_path / "x.csv").write_text("1\n7\n")
+    for name in "ab":
+        save(tmp_path / f"cat/{name}.png", 0)
+    readers = {
+        "x.csv": mx.io.CSVIter(
+            data_csv=tmp_path / "x.csv", data_shape=1, batch_size=1, prefetch_buffer=2
+        ),
+        "a.rec": mx.io.ImageRecordIter(path_imgrec=write_records(tmp_path, [1, 2]), **SMALL),
+        "cat/b.png": mx.io.ImageFolderIter(path_root=tmp_path, **SMALL),
+    }
+    for name, reader in readers.items():
+        next(reader)
+        mx.nd.waitall()
+        append(tmp_path / name, b"3\n")
+        with pytest.raises(BadFileError, match=f"{name}.*changed after it was opened"):
+            next(reader)
+
+
+def test_an_empty_index_or_list_is_not_an_empty_data_set(tmp_path):
+    path, empty = write_records(tmp_path, [1, 2]), tmp_path / "a.idx"
+    empty.write_text("")
+    with pytest.raises(BadFileError, match=r"a\.idx' is empty"):
+        RecordFileDataset(path)
+    with pytest.raises(BadFileError, match=r"a\.idx' is empty"):
+        mx.io.ImageRecordIter(path_imgrec=path, path_imgidx=empty, **SMALL)
+    with pytest.raises(BadFileError, match=r"a\.idx' lists no pictures"):
+        image.ImageIter(path_imgrec=path, path_imglist=empty, **SMALL)
+
+
 def test_a_table_that_changed_through_a_mapping_gives_no_values(tmp_path):
     (tmp_path / "x.csv").write_text("1\n7\n")
     mapping = np.memmap(tmp_path / "x.csv")

@@ -94,6 +94,7 @@ def test_an_ambiguous_table_names_the_option_that_settles_it(
         ("n,x,y\na,1,2\n# 1,3,4\n", TWO, "line 3 may be a comment"),
         ("True,False,True\n1,2,3\n", {}, "line 1, column 1: 'True'"),
         (FRACTIONS + "4,6.25,7.75\nA note\n", {}, "skip_footer=1, or 2 if line 3 holds totals"),
+        ("NA,2,3\n4,5,6\n", {}, "'NA' is not a number; write nan"),
         ("x,y,z\n", {}, "no rows below the heading in line 1"),
         ("x,y,z\n1,2,3\n", {"header": False}, "line 1, column 1: 'x'"),
         ('"1,23",2,3\n', {"thousands": ","}, "'1,23' is not a number"),
@@ -150,6 +151,8 @@ def test_the_labels_are_held_to_the_rows_of_the_data(read):
     with pytest.raises(ValueError, match=r"labels have 3: .* lines 1 to 3 of .*label_header"):
         read(FRACTIONS, "0\n1\n0\n")
     assert read(FRACTIONS, "0\n1\n0\n", label_header=True) == [1, 0]
+    with pytest.raises(ValueError, match=r"empty row after line 1 of .*x\.csv"):
+        read("1,2,3\n,,\n9,5,6\n", "0\n1\n1\n")
     with pytest.raises(BadFileError, match=r"line 3 of .*x\.csv.* line 4 of .*y\.csv.*shifted"):
         read("1,2,3\n,,\n9,5,6\n7,8,1\n", "0\n1\n\n1\n")
 

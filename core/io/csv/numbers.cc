@@ -94,12 +94,16 @@ char ThousandsMarkIn(std::string_view field) {
   return '\0';
 }
 
-bool StandsForNumber(std::string_view field) {
+bool MarksMissingValue(std::string_view field) {
   constexpr std::array kMissing = {"na", "n/a", "n.a.", "#n/a", "<na>", "null", "none", "\\n", "?"};
   const std::string word = LowerCase(field);
   const bool is_error = word.size() > 1 && word.starts_with('#') && word.find_last_of("!?#") == word.size() - 1;
-  return is_error || std::ranges::find(kMissing, word) != kMissing.end() ||
-         (!word.empty() && word.find_first_not_of("0123456789+-.,%$<>() '") == std::string::npos);
+  return is_error || std::ranges::find(kMissing, word) != kMissing.end();
+}
+
+bool StandsForNumber(std::string_view field) {
+  return MarksMissingValue(field) ||
+         (!field.empty() && field.find_first_not_of("0123456789+-.,%$<>() '") == std::string_view::npos);
 }
 
 bool MayStandForNumber(std::string_view field) {

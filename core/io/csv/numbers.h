@@ -28,7 +28,10 @@ bool CouldMarkThousands(std::string_view field, size_t mark);
 // The mark for thousands with which the field would be a number, or '\0'.
 char ThousandsMarkIn(std::string_view field);
 
-// Whether a field that is not a number stands for one, as NA, #DIV/0! and 12% do.
+// Such as NA, or a spreadsheet's #DIV/0!.
+bool MarksMissingValue(std::string_view field);
+
+// Whether a field that is not a number stands for one, as NA and 12% do.
 bool StandsForNumber(std::string_view field);
 
 // Whether it is a word such as "missing" or "true", which may also name a column.

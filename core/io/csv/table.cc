@@ -16,7 +16,7 @@ constexpr size_t kLongestQuote = 40;
 std::string AdviceFor(std::string_view field) {
   if (const char mark = ThousandsMarkIn(field); mark != '\0')
     return Text({"; thousands='", std::string_view(&mark, 1), "' would make it one"});
-  return field.empty() ? "; write nan for a missing value" : "";
+  return field.empty() || MarksMissingValue(field) ? "; write nan for a missing value" : "";
 }
 
 uint32_t ChecksumOf(std::string_view text) {

@@ -42,6 +42,7 @@ class Table {
  public:
   Table(Input input, Columns columns, const Format& format);
 
+  const Input& input() const { return input_; }
   const std::string& name() const { return input_.name(); }
   int64_t row_count() const { return std::ssize(rows_); }
   int64_t line_of(int64_t row) const { return rows_[row].number; }

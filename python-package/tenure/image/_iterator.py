@@ -26,11 +26,12 @@ def _read_list(path: str, label_width: int) -> dict[int, list[Any]]:
             if not line.strip():
                 continue
             try:
-                first, *labels, name = line.rstrip("\t\r\n").split("\t")
+                first, *labels, name = line.rstrip().split("\t")
                 key, entry = int(first), [[float(label) for label in labels], name]
             except ValueError:
                 raise BadFileError(
-                    f"line {number} of {path!r} is not a key, labels and a name, separated by tabs"
+                    f"line {number} of {path!r} is not a key, labels and a name, separated by tabs: "
+                    f"{line.rstrip()[:80]!r}"
                 ) from None
             if len(labels) != label_width:
                 raise BadFileError(
@@ -40,6 +41,8 @@ def _read_list(path: str, label_width: int) -> dict[int, list[Any]]:
             if key in entries:
                 raise BadFileError(f"line {number} of {path!r} repeats the key {key}")
             entries[key] = entry
+    if not entries:
+        raise BadFileError(f"{path!r} lists no pictures")
     return entries
 
 
