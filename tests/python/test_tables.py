@@ -53,6 +53,9 @@ def read(tmp_path):
         ("n,x,y\na,7,3\nb,1,9\nMean,4,6\n", TWO, 4, {"skip_footer": 1}, [[7, 3], [1, 9]]),
         (FRACTIONS + "\nSource: a survey\n\n", {}, 4, {"skip_footer": 1}, ROWS),
         (FRACTIONS + "Source: a survey\nOf May\n", {}, 3, {"skip_footer": 2}, ROWS),
+        ("1\n2\n3\n6\n", ONE, 4, {"skip_footer": 1}, [[1], [2], [3]]),
+        ("n,x,y\nTotal,9,5\na,7,3\n", TWO, 2, {"skip_footer": 0}, [[9, 5], [7, 3]]),
+        ("n,2019\na,5\nb,7\n", ONE | {"data_columns": (1, 2)}, 1, {"header": True}, [[5], [7]]),
         ("1,5\n2,25\n", ONE, 1, {"decimal": ","}, [[1.5], [2.25]]),
         ("1.125;2;3\n", {}, 1, {"decimal": "."}, [[1.125, 2, 3]]),
         ("1.125;2;3\n", {}, 1, {"thousands": "."}, [[1125, 2, 3]]),
@@ -159,6 +162,14 @@ def test_the_labels_are_held_to_the_rows_of_the_data(read):
 
 def test_a_heading_may_have_words_that_could_be_values(read):
     assert read("true,predicted,missing\n" + FRACTIONS) == ROWS
+
+
+def test_a_heading_in_a_comment_costs_no_row(read):
+    with pytest.raises(BadFileError, match=r"comment in line 1.*header=False.*skip_rows=1"):
+        read("# x,y,z\n" + FRACTIONS, header=True)
+    assert read("# x,y,z\n" + FRACTIONS, header=False) == ROWS
+    assert read("# x,y,z\n0,1,2\n" + FRACTIONS, header=True, skip_rows=1) == ROWS
+    assert read("# A note\n0,1,2\n" + FRACTIONS, header=True) == ROWS
 
 
 def test_one_column_may_have_a_title_and_empty_columns(read):

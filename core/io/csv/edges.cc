@@ -76,6 +76,7 @@ void Edges::Add(const Fields& fields, std::span<const AttrValue> values) {
     is_last_summary_ |= NamesSummary(word);
     is_last_total_ |= NamesTotal(word);
   }
+  if (is_last_total_ && !first_named_total_) first_named_total_ = count_ - 1;
   summaries_ += is_last_summary_ ? 1 : 0;
   if (first_.size() < 3) first_.push_back(row);
   if (last_.size() == 3) last_.erase(last_.begin());
@@ -93,13 +94,16 @@ bool Edges::FirstMayBeHeading() const {
   const bool counts =
       are_names_all_ && names_ == sorted && names_.front() == 0 && names_.back() == std::ssize(names_) - 1;
   const bool has_years = !has_later_years_ && std::ranges::all_of(names_, IsYear);
-  if (names_.size() == 1) return (counts || has_years) && is_above_fractions && !GoesInSteps(first_);
+  if (names_.size() == 1) {
+    if (has_years && !are_names_all_) return true;
+    return (counts || has_years) && is_above_fractions && !GoesInSteps(first_);
+  }
   if (counts && later_fractions_ > 0) return true;
   const bool is_counted_on = count_ == 2 && first_[1].front() == first_[0].back() + 1;
   return !GoesInSteps(first_) && ((counts && !is_counted_on) || has_years || (is_above_fractions && count_ > 2));
 }
 
-// A small whole number is often the sum of others by chance, so it counts for less.
+// A small whole number is often the sum of two others by chance, so it counts for less.
 bool Edges::LastIsSum() const {
   constexpr double kRounding = 1e-3;  // Spreadsheets add the values that they hold, and save the digits that they show.
   int64_t evidence = 0;
@@ -109,7 +113,7 @@ bool Edges::LastIsSum() const {
     if (!std::isfinite(total) || !(std::abs(sum - total) <= (has_fractions ? kRounding * std::abs(total) : 0))) {
       evidence -= 2;
     } else if (terms >= 2) {
-      evidence += has_fractions || std::abs(total) >= 10 ? 2 : 1;
+      evidence += has_fractions || terms > 2 || std::abs(total) >= 10 ? 2 : 1;
     }
   }
   return evidence >= 2;

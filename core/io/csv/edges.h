@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,8 @@ class Edges {
 
   bool FirstMayBeHeading() const;
   bool LastMayBeTotals() const;
+  // The first row that has a word such as "total" in a column that is not read.
+  std::optional<int64_t> first_named_total() const { return first_named_total_; }
 
  private:
   using Row = std::vector<double>;
@@ -50,6 +53,7 @@ class Edges {
   int64_t summaries_ = 0;  // Rows that have a word such as "mean".
   bool is_last_summary_ = false;
   bool is_last_total_ = false;
+  std::optional<int64_t> first_named_total_;
 };
 
 }  // namespace tn::csv

@@ -62,6 +62,7 @@ Table::Table(Input input, Columns columns, const Format& format)
     return preamble.size() <= kLongestPreamble;
   });
   if (first_line == 0) RejectLackOfRows(preamble);
+  if (format_.header == true) CheckDeclaredHeading(preamble.front());
   ReadRows(first_line, CheckPreamble(preamble));
 }
 
@@ -193,6 +194,19 @@ bool Table::CheckPreamble(const std::vector<Entry>& preamble, std::string_view v
   return heading != nullptr;
 }
 
+// NumPy writes its heading as a comment. The line that header=True takes for the heading is then the first row.
+void Table::CheckDeclaredHeading(const Entry& heading) const {
+  if (!IsRow(FieldsOf(heading.text, delimiter_))) return;
+  ForEachLine(input_, format_.skip_rows, {}, [&](const Line& line, std::string_view text) {
+    if (line.number >= heading.line.number) return false;
+    text = Trim(text);
+    if (!text.starts_with('#') || std::ssize(FieldsOf(text.substr(1), delimiter_)) != columns_) return true;
+    input_.Reject({"the heading may be the comment in line ", line.number, ", or line ", heading.line.number, "; give ",
+                   Option("header"), "=False for the first, or ", Option("skip_rows"), "=", heading.line.number - 1,
+                   " for the second"});
+  });
+}
+
 void Table::ReadRows(int64_t first_line, bool has_heading) {
   std::vector<int64_t> chosen;
   std::vector<Survey::Column> columns;
@@ -222,6 +236,9 @@ void Table::ReadRows(int64_t first_line, bool has_heading) {
   if (!format_.holds_labels && !format_.skip_footer && survey.edges.LastMayBeTotals()) {
     input_.Reject({"line ", rows_.back().number,
                    " may hold totals, or be a row; leave it out with skip_footer=1, or keep it with skip_footer=0"});
+  }
+  if (const auto row = survey.edges.first_named_total(); row && !format_.holds_labels && !format_.skip_footer) {
+    input_.Reject({"line ", line_of(*row), " may hold totals; remove it, or keep every row with skip_footer=0"});
   }
   if (format_.marks.decimal == '\0') CheckDecimals(survey);
   if (format_.exact_integers) CheckIntegers(survey);

@@ -68,6 +68,7 @@ class Table {
   [[noreturn]] void RejectLackOfRows(const std::vector<Entry>& entries);
   // `verdict`, if there is one, replaces the advice in an error.
   bool CheckPreamble(const std::vector<Entry>& preamble, std::string_view verdict = "") const;
+  void CheckDeclaredHeading(const Entry& heading) const;
   void ReadRows(int64_t first_line, bool has_heading);
   std::string FooterAdvice(int64_t line_number, const Survey& survey) const;
   void AddRow(const Entry& entry, Survey& survey);

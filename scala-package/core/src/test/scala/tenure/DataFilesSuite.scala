@@ -28,7 +28,8 @@ class DataFilesSuite extends Checked {
         parent <- Seq("__MACOSX", "ant", "bee/inner")
         name <- Seq("alpha.tif", "inks.jpg", "palette.png", "runs.bmp", "turned.webp")
       } Files.copy(corpus.resolve(s"good-$name"), Files.createDirectories(folder.resolve(parent)).resolve(name))
-      val pictures = IO.ImageFolderIter(Map("path_root" -> s"$folder", "data_shape" -> "(3, 5, 7)", "batch_size" -> "10"))
+      val pictures =
+        IO.ImageFolderIter(Map("path_root" -> s"$folder", "data_shape" -> "(3, 5, 7)", "batch_size" -> "10"))
       val batch = pictures.next()
       assertEquals(batch.label(0).toIntArray.mkString, "0000011111")
       assertEquals(batch.data(0).toIntArray.take(35).toSeq, (0 until 105 by 3).toSeq) // The red of the TIFF.
