@@ -177,7 +177,7 @@ class IRHeader(NamedTuple):
     id2: int
 
 
-def _labels_as(labels: Any, dtype: Any) -> Any:
+def _labels_as(labels: Any, dtype: Any) -> np.ndarray[Any, Any]:
     """As a NumPy array. A floating type may round a fraction, but no type a whole number."""
     given = np.asarray(labels, np.float64)
     with np.errstate(all="ignore"):
@@ -187,7 +187,7 @@ def _labels_as(labels: Any, dtype: Any) -> Any:
         wrong &= np.isinf(stored) | (np.trunc(given) == given)
     if wrong.any():
         raise ArgumentError(f"the label {given[wrong][0]:.17g} does not fit {stored.dtype.name}")
-    return stored
+    return np.asarray(stored)
 
 
 def pack(header: Any, s: bytes) -> bytes:

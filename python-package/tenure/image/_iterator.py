@@ -30,8 +30,8 @@ def _read_list(path: str, label_width: int) -> dict[int, list[Any]]:
                 key, entry = int(first), [[float(label) for label in labels], name]
             except ValueError:
                 raise BadFileError(
-                    f"line {number} of {path!r} is not a key, labels and a name, separated by tabs: "
-                    f"{line.rstrip()[:80]!r}"
+                    f"line {number} of {path!r} is not a key, labels and a name, separated by tabs"
+                    f": {line.rstrip()[:80]!r}"
                 ) from None
             if len(labels) != label_width:
                 raise BadFileError(
