@@ -32,6 +32,10 @@ bool ShapesPair(const Shape& a, const Shape& b) {
   return a.elements() == b.elements() && (a.elements() == 0 || Merges(a, b) || Merges(b, a));
 }
 
+void RequireLabelsFit(const Shape& labels, const Shape& wanted, const Shape& predictions) {
+  TN_REQUIRE(ShapesPair(labels, wanted), "labels of shape ", labels, " do not fit predictions of shape ", predictions);
+}
+
 Value WholeNumbers(Value values, const char* kind, int64_t low, int64_t high) {
   return Apply("_whole_numbers", {values}, {{"kind", kind}, {"low", low}, {"high", high}});
 }

@@ -9,11 +9,17 @@ namespace tn {
 // the other, or has more axes of size 1. (2, 3) pairs with (6,) and (2, 3, 1), and not with (3, 2).
 bool ShapesPair(const Shape& a, const Shape& b);
 
+// Throws unless the labels' shape pairs with `wanted`, which predictions of shape `predictions` ask for.
+void RequireLabelsFit(const Shape& labels, const Shape& wanted, const Shape& predictions);
+
 // `values` as int64. The kernel fails unless each is a whole number from `low` to `high`.
 // `kind`, a choice of _whole_numbers, is what its errors call a value.
 Value WholeNumbers(Value values, const char* kind, int64_t low, int64_t high);
 
-// The same for the labels of so many classes. Where `weights`, in the labels' shape, is 0, a wrong label becomes 0.
+// A number of classes, for labels of which no one knows how many there are.
+constexpr int64_t kAnyClasses = INT32_MAX;
+
+// WholeNumbers for the labels of so many classes. Where `weights`, in the labels' shape, is 0, a wrong label becomes 0.
 Value ClassLabels(Value labels, int64_t classes, Value weights = {});
 
 // `weights`, shaped so that it broadcasts to `shape` and does not enlarge it.

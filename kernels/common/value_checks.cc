@@ -7,7 +7,7 @@ namespace tn {
 namespace {
 
 [[noreturn]] void RefuseWholeNumber(std::string_view kind, int64_t value, int64_t low, int64_t high) {
-  if (kind == "label") RefuseLabel(value, high + 1);
+  if (kind == "label" && high < INT32_MAX - 1) RefuseLabel(value, high + 1);
   if (kind == "position")
     Fail(ErrorCode::kOutOfRange, {"position ", value, " is too large for the data's type; use an integer type, int64"});
   Fail(ErrorCode::kOutOfRange, {kind, " ", value, " is out of range: it must be from ", low, " to ", high});
@@ -15,7 +15,8 @@ namespace {
 
 template <class T>
 void CheckWholeNumbers(const KernelCall& call, const T* values, const double* weights, int64_t* results) {
-  const std::string_view kind = call.attrs().Choice("kind");
+  const std::string_view choice = call.attrs().Choice("kind");
+  const std::string_view kind = choice == "guess" ? "predicted class" : choice;
   const int64_t low = call.attrs().Has("low") ? call.attrs().Int("low") : INT64_MIN;
   const int64_t high = call.attrs().Has("high") ? call.attrs().Int("high") : INT64_MAX;
   const WholeNumberReader reader(call.input(0).dtype, kind);
@@ -30,16 +31,20 @@ void CheckWholeNumbers(const KernelCall& call, const T* values, const double* we
 
 template <class T>
 void CheckRealLabels(const KernelCall& call, const T* values, const double* weights, T* results) {
+  const std::string_view kind = call.attrs().Choice("kind");
+  const std::string_view noun = kind == "prediction" ? kind : "label";
   const auto check = [&](const char* domain, const auto& is_valid) {
     for (int64_t i = 0, count = call.input(0).shape.elements(); i < count; ++i) {
       const auto value = static_cast<double>(values[i]);
       const bool valid = is_valid(value);
       if (!valid && (weights == nullptr || weights[i] != 0))
-        Fail(ErrorCode::kOutOfRange, {"label ", value, " is out of range: it must be ", domain});
+        Fail(ErrorCode::kOutOfRange, {noun, " ", value, " is out of range: it must be ", domain});
       results[i] = valid ? values[i] : T{1};
     }
   };
-  const std::string_view kind = call.attrs().Choice("kind");
+  // A softmax in half precision may be rounded to a little more than 1.
+  if (kind == "prediction")
+    return check("a probability, from 0 to 1; apply softmax or sigmoid", [](double x) { return !(x < 0 || x > 1.01); });
   if (kind == "sign") return check("-1 or 1", [](double x) { return std::abs(x) == 1; });
   if (kind == "amount") return check("finite and not negative", [](double x) { return x >= 0 && std::isfinite(x); });
   // A mixture of labels may be rounded to just beyond its bounds, in its own type or in float32 before that.

@@ -15,7 +15,7 @@ void WholeNumberReader::ReadFloats(const std::byte* values, int64_t count, int64
 }
 
 int64_t WholeNumberReader::ReadUnusual(double value) const {
-  TN_REQUIRE(value == std::trunc(value), noun_, " ", value, " is not a whole number");
+  if (value != std::trunc(value)) Fail(ErrorCode::kOutOfRange, {noun_, " ", value, " is not a whole number"});
   if (Accepts(value) || saturates_) return scalar::ToInteger(value);
   Fail(ErrorCode::kOutOfRange,
        {noun_, " ", value, " is too large for ", stored_, ", which rounds whole numbers beyond ", largest_,

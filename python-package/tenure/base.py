@@ -136,6 +136,8 @@ def _attribute_text(value: object) -> str:
     if isinstance(value, type | np.dtype):
         dtype = np.dtype(value)
         return dtype.names[0] if dtype.names else dtype.name
+    if (refuse_recorded := getattr(value, "_refuse_recorded", None)) is not None:
+        refuse_recorded("an argument that must be a plain number")
     return str(value)
 
 

@@ -49,8 +49,8 @@ CELLS = """RNNCell(4); LSTMCell(3); GRUCell(3); ResidualCell(GRUCell(4)); Zoneou
     BidirectionalCell(LSTMCell(2), GRUCell(3))
     stacked(SequentialRNNCell(), LSTMCell(3), DropoutCell(0), GRUCell(2))
     stacked(HybridSequentialRNNCell(), RNNCell(3), LSTMCell(2))"""
-LOSSES = """L1Loss(2)(p, y, w); L2Loss(2)(p, y, w); HuberLoss(0.2)(p, y); HingeLoss(0.5)(p, y, w)
-    SquaredHingeLoss()(p, y); LogisticLoss()(p, y); LogisticLoss(label_format='binary')(p, y, w)
+LOSSES = """L1Loss(2)(p, y, w); L2Loss(2)(p, y, w); HuberLoss(0.2)(p, y); HingeLoss(0.5)(p, s, w)
+    SquaredHingeLoss()(p, s); LogisticLoss()(p, s); LogisticLoss(label_format='binary')(p, y, w)
     KLDivLoss()(p, y); KLDivLoss(False, weight=2)(p, y, w); SigmoidBCELoss()(p, y, w, y[:1] * 3)
     SigmoidBCELoss(True)(p, y, w, y[:1] * 3); SoftmaxCELoss()(p, k, w); SDMLLoss()(p, y)
     SoftmaxCELoss(0, False)(p, y); TripletLoss(0.1, 2)(p, y, 1 - y); PoissonNLLLoss(2)(p, y, w)
@@ -119,7 +119,7 @@ def differentiated(mx, label, function, arrays):
 
 def compared_block(mx, label, block, shape, call):
     rng = np.random.default_rng(1)
-    x = mx.nd.array(rng.normal(size=shape))
+    x = mx.nd.array(rng.integers(3, size=shape) if "Embedding" in label else rng.normal(size=shape))
     block.initialize()
     call(x)
     params = block._collect_params_with_prefix()
@@ -178,6 +178,7 @@ def losses(mx, folder):
     rng, results = np.random.default_rng(0), {}
     p, y, w = (mx.nd.array(rng.uniform(0.1, 0.9, shape)) for shape in [(4, 3), (4, 3), (4, 1)])
     names = {**vars(mx.gluon.loss), "p": p, "y": y, "w": w, "k": mx.nd.array([0, 1, 2, 0])}
+    names["s"] = (y > 0.5) * 2 - 1
     for source in each(LOSSES):
         p.attach_grad()
         results |= differentiated(mx, source, lambda s=source: eval(s, names), [p])

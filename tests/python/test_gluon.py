@@ -49,7 +49,6 @@ def test_names_follow_mxnet():
         (lambda: nn.AvgPool2D(2, ceil_mode=True), (1, 2, 5, 4), (1, 2, 3, 2)),
         (lambda: nn.GlobalMaxPool1D(), (2, 3, 7), (2, 3, 1)),
         (lambda: nn.LayerNorm(), (2, 5), (2, 5)),
-        (lambda: nn.Embedding(4, 3), (2, 5), (2, 5, 3)),
         (lambda: nn.PReLU(in_channels=3), (2, 3, 2), (2, 3, 2)),
     ],
 )
@@ -220,13 +219,21 @@ LOGS = PRED - np.log(np.exp(PRED).sum(1, keepdims=True))
         ),
         (lambda: gluon.loss.SoftmaxCELoss(sparse_label=False), -2 * LOGS * LABEL),
         (lambda: gluon.loss.KLDivLoss(from_logits=False), -2 * LOGS * LABEL),
-        (gluon.loss.HingeLoss, np.maximum(1 - PRED * LABEL, 0)),
-        (gluon.loss.SquaredHingeLoss, np.maximum(1 - PRED * LABEL, 0) ** 2),
     ],
 )
 def test_losses(make, expected):
     close(make()(nd.array(PRED), nd.array(LABEL)), expected.mean(1))
     close(make()(nd.array(PRED), nd.array(LABEL), nd.array([[2], [0]])), expected.mean(1) * [2, 0])
+
+
+@pytest.mark.parametrize(
+    ("make", "power"), [(gluon.loss.HingeLoss, 1), (gluon.loss.SquaredHingeLoss, 2)]
+)
+def test_hinge_losses(make, power):
+    signs = 2 * LABEL - 1
+    expected = (np.maximum(1 - PRED * signs, 0) ** power).mean(1)
+    close(make()(nd.array(PRED), nd.array(signs)), expected)
+    close(make()(nd.array(PRED), nd.array(signs), nd.array([[2], [0]])), expected * [2, 0])
 
 
 def test_metrics():

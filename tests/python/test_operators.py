@@ -15,7 +15,8 @@ from tenure import autograd, gluon, nd, sym
 TOLERANCES = {"float64": 1e-10, "float32": 1e-5, "float16": 4e-3, "bfloat16": 3e-2}
 # Their results do not depend on any input's values, or deliberately hide that they do.
 CONSTANT = """zeros_like ones_like BlockGrad _overwrite shape_array size_array _contrib_arange_like
-    _contrib_round_ste _contrib_sign_ste _histogram all_finite multi_all_finite"""
+    _contrib_round_ste _contrib_sign_ste _histogram all_finite multi_all_finite _unrecorded
+    _accuracy _top_k_accuracy _labels_and_guesses"""
 # They return float32, in which finite differences are too coarse.
 NARROW = {"multi_sum_sq", "_image_to_tensor"}
 # They read one triangle of a symmetric matrix, and divide the gradient between the two.
@@ -240,7 +241,9 @@ def test_functions_have_signatures_and_docstrings(record):
     for name in [record["name"], *record["aliases"]]:
         function = getattr(nd._internal if name.startswith("_") else nd, name)
         names = record["inputs"] + [attribute["name"] for attribute in record["attributes"]]
-        assert list(inspect.signature(function).parameters) == [*names, "out", "name"]
+        end = len(names) - record["later_attributes"]
+        expected = [*names[:end], "out", "name", *names[end:]]
+        assert list(inspect.signature(function).parameters) == expected
         assert (
             function.__doc__.split()[:3] == record["doc"].split()[:3]
             or len(record["doc"].split()) < 3

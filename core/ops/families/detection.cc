@@ -117,8 +117,7 @@ void Define(AddOp add) {
   DefineBoxes(add);
   add({.name = "ROIPooling",
        .doc = "Max-pools regions to one size. A region is (image, left, top, right, bottom). A negative image gives "
-              "zeros, "
-              "and one beyond the batch is an error.",
+              "zeros, and one beyond the batch is an error.",
        .inputs = "data rois",
        .attrs = {kPooled, kScale},
        .compose = [](C c) -> Values {

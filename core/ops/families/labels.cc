@@ -26,14 +26,16 @@ Shape LossShape(const InferContext& c, int input) {
   return c.attrs().Has("axis") ? shape.With(ResolveAxis(c.attrs().Int("axis"), shape.rank()), 1) : shape;
 }
 
+// The weights may have any type, such as that of a mask.
+Value DropNonfinite(Value x, Value weights) { return Apply("_drop_nonfinite", {x, CastTo(weights, x.dtype())}); }
+
 Values LabelsFor(C c) {
   const std::string_view kind = c.attrs().Choice("kind");
   const Shape shape = kind == "class" ? LossShape(c, 1) : c.shape(1);
-  TN_REQUIRE(ShapesPair(c.shape(0), shape), "labels of shape ", c.shape(0), " do not pair with predictions of shape ",
-             c.shape(1));
+  RequireLabelsFit(c.shape(0), shape, c.shape(1));
   const Value labels = Reshape(c.input(0), shape);
   const Value weights = c.input_count() > 2 ? FittedWeights(c.input(2), LossShape(c, 1)) : Value();
-  if (kind == "real") return {weights ? Apply("_drop_nonfinite", {labels, weights}) : labels};
+  if (kind == "real") return {weights && IsFloating(labels.dtype()) ? DropNonfinite(labels, weights) : labels};
   const Value each = weights ? BroadcastTo(weights, shape) : Value();
   if (kind != "class") return {c.Delegate("_checked_labels", each ? Values{labels, each} : Values{labels})};
   TN_REQUIRE(c.attrs().Has("axis"), "class labels need the axis of the classes");
@@ -44,7 +46,7 @@ void DefineChecks(AddOp add) {
   add({.name = "_whole_numbers",
        .doc = "The values as int64. One that is not a whole number in range is an error, or if exempt becomes low.",
        .inputs = "values weight",
-       .attrs = {{"kind", kChoice, "index", "What errors call a value.", "index|label|length|position"},
+       .attrs = {{"kind", kChoice, "index", "What errors call a value.", "index|label|guess|length|position"},
                  {"low", kInt, "None", "The least that a value may be."},
                  {"high", kInt, "None", "The most that a value may be."},
                  kUseWeight},
@@ -58,8 +60,9 @@ void DefineChecks(AddOp add) {
   add({.name = "_checked_labels",
        .doc = "The labels. One that is not of their kind is an error, or if exempt becomes 1.",
        .inputs = "label weight",
-       .attrs = {{"kind", kChoice, nullptr, "From 0 to 1; -1 or 1; or finite and not negative.",
-                  "probability|sign|amount"},
+       .attrs = {{"kind", kChoice, nullptr,
+                  "From 0 to 1; -1 or 1; finite and not negative; or a predicted probability, which may be NaN.",
+                  "probability|sign|amount|prediction"},
                  kUseWeight},
        .omitted = UnlessWeighted<1>,
        .parameter_shapes = OneWeightForEach,
@@ -72,7 +75,7 @@ void DefineChecks(AddOp add) {
        .doc = "The labels, checked, in the shape of the predictions. Class labels have size 1 along the axis.",
        .inputs = "label pred weight",
        .attrs = {{"kind", kChoice, "real", "Any number, the index of a class, or a kind of _checked_labels.",
-                  "real|class|probability|sign|amount"},
+                  "real|class|probability|sign|amount|prediction"},
                  kClassAxis,
                  kUseWeight},
        .omitted = UnlessWeighted<2>,
@@ -104,16 +107,14 @@ void DefineWeights(AddOp add) {
        .doc = "The input of a loss, made so that no NaN or infinity passes, either way, where the loss has weight 0.",
        .inputs = "data weight",
        .attrs = {kClassAxis},
-       .compose = [](C c) -> Values {
-         return {Apply("_drop_nonfinite", {c.input(0), FittedWeights(c.input(1), LossShape(c, 0))})};
-       },
+       .compose = [](C c) -> Values { return {DropNonfinite(c.input(0), FittedWeights(c.input(1), LossShape(c, 0)))}; },
        .samples = "(3,2) (3,):<2 axis=1"});
   add({.name = "_weigh",
        .doc = "The data times the weights. A weight of 0 gives 0 whatever the data is.",
        .inputs = "data weight",
        .compose = [](C c) -> Values {
-         const Value weights = FittedWeights(c.input(1), c.shape(0));
-         return {Apply("_drop_nonfinite", {c.input(0), weights}) * weights};
+         const Value weights = CastTo(FittedWeights(c.input(1), c.shape(0)), c.FloatType(0));
+         return {DropNonfinite(c.input(0), weights) * weights};
        },
        .samples = "(3,2) (3,1); (3,1) (3,)"});
 }

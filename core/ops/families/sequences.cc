@@ -105,7 +105,7 @@ Values WeightedAlignment(const ComposeContext& c) {
   TN_REQUIRE(c.shape(0).rank() == 3, "the data must be (time, batch, classes)");
   const Shape batch{c.shape(0)[1]};
   const int last = c.input_count() - 1;
-  const Value weights = BroadcastTo(FittedWeights(c.Wide(last), batch), batch);
+  const Value weights = BroadcastTo(FittedWeights(CastTo(c.input(last), ComputeType(c.FloatType(0))), batch), batch);
   Values inputs = AlignmentInputs(c, Apply("_drop_nonfinite", {c.Wide(0), AlongAxis(weights, 1, 3)}), last);
   inputs.push_back(weights);
   return {c.Narrow(Apply("_weigh", {c.Delegate("_ctc", inputs, {{"use_weight", true}}), weights}))};
@@ -140,7 +140,7 @@ void DefineAlignment(AddOp add) {
        .omitted = OmittedLengths,
        .compose = WeightedAlignment,
        .graph = {.indices = kIndices},
-       .samples = "(4,2,3) (2,2):1..<3 (2,):3..<5 (2,1) use_data_lengths=True"});
+       .samples = "(4,2,3) (2,2):1..<3 (2,):3..<5 (2,):1..<3 (2,1) use_data_lengths=True use_label_lengths=True"});
   add({.name = "_ctc",
        .doc = "CTCLoss from log-probabilities, with its gradient as a hidden output.",
        .inputs = kWeightedInputs,

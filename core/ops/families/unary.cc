@@ -174,6 +174,12 @@ void Define(AddOp add) {
 
   add(Copy("_copy", "identity", "A copy.", PassGradient));
   add(Copy("BlockGrad", "stop_gradient", "A copy through which no gradient flows.", ZeroGradient));
+  Op unrecorded =
+      Copy("_unrecorded", "", "A copy of an array that needs no gradient. To record it is an error.", nullptr);
+  unrecorded.compose = [](const ComposeContext&) -> Values {
+    Fail(ErrorCode::kInvalidState, {"the array is in a graph or has a gradient attached"});
+  };
+  add(std::move(unrecorded));
   Op overwrite =
       Copy("_overwrite", "", "A copy of value whose gradient goes to old, as after a write that is not recorded.",
            [](const GradContext& g, int wrt) { return wrt == 1 ? g.out_grad() : Value(); });

@@ -100,9 +100,9 @@ def _softplus(F: Any, x: Any) -> Any:
     return F.Activation(x, act_type="softrelu")
 
 
-def _cross_entropy(F: Any, scores: Any, true: Any, false: Any) -> Any:
-    """Of the sigmoid of the scores, with so much weight on each of the two classes."""
-    return _times(F, true, _softplus(F, -scores)) + _times(F, false, _softplus(F, scores))
+def _cross_entropies(F: Any, scores: Any, true: Any) -> tuple[Any, Any]:
+    """The terms of the two classes, for the sigmoid of the scores and the probability `true`."""
+    return _times(F, true, _softplus(F, -scores)), _times(F, 1 - true, _softplus(F, scores))
 
 
 def _direction(F: Any, rows: Any) -> Any:
@@ -202,12 +202,15 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
         self, F: Any, pred: Any, label: Any, sample_weight: Any = None, pos_weight: Any = None
     ) -> Any:
         pred, label = _paired(F, pred, label, sample_weight, "probability")
-        true = label if pos_weight is None else _times(F, pos_weight, label)
         if self._from_sigmoid:
-            likelihood = _times_log(F, true, pred + _LOG_FLOOR)
-            likelihood = likelihood + _times_log(F, 1 - label, 1 - pred + _LOG_FLOOR)
-            return self._per_sample(F, likelihood, sample_weight, -1)
-        return self._per_sample(F, _cross_entropy(F, pred, true, 1 - label), sample_weight)
+            pred = _paired(F, pred, pred, sample_weight, "prediction")[1]
+            if_true = -_times_log(F, label, pred + _LOG_FLOOR)
+            if_false = -_times_log(F, 1 - label, 1 - pred + _LOG_FLOOR)
+        else:
+            if_true, if_false = _cross_entropies(F, pred, label)
+        if pos_weight is not None:
+            if_true = _times(F, pos_weight, if_true)
+        return self._per_sample(F, if_true + if_false, sample_weight)
 
 
 class KLDivLoss(Loss):
@@ -259,7 +262,7 @@ class SquaredHingeLoss(_MarginLoss):
 
 
 class LogisticLoss(Loss):
-    """log(1 + exp(-pred * label)), for "signed" labels of -1 and 1, or "binary" ones from 0 to 1."""
+    """log(1 + exp(-pred * label)), for "signed" labels, -1 or 1, or "binary" ones from 0 to 1."""
 
     def __init__(
         self,
@@ -276,8 +279,8 @@ class LogisticLoss(Loss):
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         is_signed = self._label_format == "signed"
         pred, label = _paired(F, pred, label, sample_weight, "sign" if is_signed else "probability")
-        true = (label + 1) / 2 if is_signed else label
-        return self._per_sample(F, _cross_entropy(F, pred, true, 1 - true), sample_weight)
+        if_true, if_false = _cross_entropies(F, pred, (label + 1) / 2 if is_signed else label)
+        return self._per_sample(F, if_true + if_false, sample_weight)
 
 
 class TripletLoss(_MarginLoss):

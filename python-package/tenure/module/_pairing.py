@@ -51,3 +51,14 @@ def in_order_of_outputs(
         if sorted(read) == sorted([name] for name in labels):
             return [name for (name,) in read]
     return [name for name in dict.fromkeys([*declared, *labels]) if name in labels]
+
+
+def ignored_label(symbol: Symbol) -> float | None:
+    """The label that the outputs' loss heads ignore, if they name just one."""
+    heads = [each.list_attr() for each in symbol]
+    labels = {
+        float(head.get("ignore_label", -1))
+        for head in heads
+        if head.get("use_ignore", "").lower() in ("true", "1")
+    }
+    return labels.pop() if len(labels) == 1 else None

@@ -18,10 +18,11 @@ from tenure.executor import Executor, _Requests, _requests, _write
 from tenure.initializer import Initializer
 from tenure.io import DataBatch, DataDesc
 from tenure.metric import EvalMetric
+from tenure.metric._classification import ignored_by_head
 from tenure.model import _Params, _Prefix
 from tenure.module._filling import fill
 from tenure.module._padding import Padding
-from tenure.module._pairing import in_order_of_outputs, names_in, paired
+from tenure.module._pairing import ignored_label, in_order_of_outputs, names_in, paired
 from tenure.module._repeats import DEFAULT_OPTIONS, OptimizerChoice, require_values
 from tenure.module._updates import Updates
 from tenure.module.base_module import _DEFAULT_INITIALIZER, BaseModule, _Named
@@ -99,6 +100,7 @@ class Module(BaseModule):
         self._optimizer_choice: OptimizerChoice | None = None
         self._binding: tuple[object, ...] = ()
         self._labels_for_metrics: list[str] = []
+        self._ignored_label = ignored_label(symbol)
         # Of the latest batch: its own names for its labels, and the labels that it gave.
         self._given_labels: list[str] = []
         self._fed_labels: list[str] = []
@@ -488,7 +490,11 @@ class Module(BaseModule):
             by_name = {n: padding.cut_input(array, bound.get(n)) for n, array in by_name.items()}
         outputs = dict(zip(self._output_names, self._outputs_without_padding(), strict=True))
         ordered = {name: by_name[name] for name in self._labels_for_metrics if name in by_name}
-        eval_metric.update_dict(ordered | by_name, outputs)
+        token = ignored_by_head.set(self._ignored_label)
+        try:
+            eval_metric.update_dict(ordered | by_name, outputs)
+        finally:
+            ignored_by_head.reset(token)
 
 
 def _per_device(arrays: Sequence[Any], merged: bool) -> list[Any]:

@@ -14,6 +14,7 @@ from tenure._dtypes import DTypeLike
 from tenure.base import ArgumentError, ArgumentTypeError, _Ints, _Path, _refuse
 from tenure.context import Context, current_context
 from tenure.ndarray import _internal
+from tenure.ndarray._indexing import COMPARED
 from tenure.ndarray.ndarray import NDArray, _from_host
 from tenure.util import _saving_in_style
 
@@ -36,6 +37,16 @@ __all__ = [
 ]
 
 
+def _refuse_recorded(values: Any, reader: str, advice: str = "") -> None:
+    """Raises if reading an array, or those in nested lists, on the host would lose a gradient."""
+    if isinstance(values, NDArray):
+        values._refuse_recorded(reader, advice)
+    elif isinstance(values, list | tuple) and _native.modes.get() & _native.RECORDING:
+        for each in values:
+            if isinstance(each, NDArray | list | tuple):
+                _refuse_recorded(each, reader, advice)
+
+
 def _converted(values: Any, dtype: Any) -> HostArray[Any]:
     """Raises where NumPy wraps or only warns: if a number overflows, or NaN becomes an integer."""
     if isinstance(values, np.ndarray) and values.dtype == dtype:
@@ -49,6 +60,7 @@ def _converted(values: Any, dtype: Any) -> HostArray[Any]:
                 raise ArgumentError(
                     f"there is the value {extreme}, which {limits.dtype} cannot hold"
                 )
+    _refuse_recorded(values, "making one array of a list", "use stack, or ")
     try:
         with np.errstate(over="raise", invalid="raise"):
             return np.asarray(values, dtype)
@@ -74,6 +86,8 @@ def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None
             f"cannot make an array of this {type(source_array).__name__}: {error}"
         ) from None
     result = _from_host(np.atleast_1d(host), ctx)
+    if dtype is None and isinstance(source_array, np.ndarray) and source_array.dtype.kind == "b":
+        _native.set_comparison_mark(result, COMPARED)  # A mask has become numbers.
     return result.astype("bfloat16") if is_bfloat16 else result
 
 

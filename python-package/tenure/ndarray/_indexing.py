@@ -23,7 +23,7 @@ EXPAND_VIEW = Operator("expand_dims", ("axis",), views=True)
 FLATTEN_VIEW = Operator("Flatten", views=True)
 _RESHAPE_VIEW = Operator("_reshape", ("shape",), views=True)
 _ALL = slice(None)
-_COMPARED = 1  # The mark of a comparison's result that has not been cast since.
+COMPARED = 1  # The mark of a comparison's result that has not been cast since.
 
 # An item of a key is None, a slice, an int that is in range, or an array of indices.
 Item = Any
@@ -40,24 +40,27 @@ def _to_array(value: object, like: NDArray, dtype: Any) -> NDArray:
     return array(value, like.context, dtype)
 
 
-def _is_floating(array: NDArray) -> bool:
+def is_floating(array: NDArray) -> bool:
     return _dtypes.HOST_TYPES[_native.dtype(array)].kind in "fV"
 
 
 def _refuse_comparison(item: Any) -> None:
     """Only a cast to bool or to an integer type says what the 0s and 1s of a comparison mean."""
     mark = _native.comparison_mark(item)
-    if mark == _COMPARED or (mark and _is_floating(item)):
+    if mark == COMPARED or (mark and is_floating(item)):
         raise OutOfRangeError(
             "a comparison gives numbers, which could be a mask or the positions 0 and 1; write "
             "x[(x > 0).astype('bool')] for a mask, or astype('int64') for positions"
         )
 
 
-def _whole(indices: Any) -> Any:
-    """NumPy's floats as integers, by the rules that kernels have for ours."""
+def whole_numbers(indices: Any) -> Any:
+    """Numbers on the host as int64, by the rules that kernels have for indices."""
+    indices = np.asarray(indices)
+    if indices.dtype.kind != "f":
+        return indices.astype(np.int64)
     if (wrong := indices[indices != np.trunc(indices)]).size:
-        raise ArgumentError(f"index {wrong[0]} is not a whole number")
+        raise OutOfRangeError(f"index {wrong[0]} is not a whole number")
     limit = 2.0 ** min(np.finfo(indices.dtype).nmant + 1, 53)
     if (wrong := indices[abs(indices) >= limit]).size:
         raise OutOfRangeError(
@@ -81,7 +84,7 @@ def _parse(item: object) -> list[Item]:
     if indices.dtype.kind not in "iuf" or (indices.ndim == 0 and indices.dtype.kind == "f"):
         raise OutOfRangeError(f"cannot index with {item!r}")
     if indices.dtype.kind == "f":
-        return [_whole(indices)]
+        return [whole_numbers(indices)]
     return [int(indices) if indices.ndim == 0 else indices]
 
 
@@ -159,7 +162,7 @@ def _get_basic(array: NDArray, items: list[Item]) -> NDArray:
 
 
 def _to_indices(item: Item, like: NDArray) -> NDArray:
-    if _is_ours(item) and _is_floating(item):
+    if _is_ours(item) and is_floating(item):
         item = _internal._whole_numbers(item)
     return _to_array(item, like, "int64")
 

@@ -12,7 +12,7 @@ from tenure import _arithmetic, _dtypes, _native, autograd
 from tenure._arithmetic import NUMBERS, Arithmetic, Binary
 from tenure._dtypes import DTypeLike
 from tenure._native import Operator
-from tenure.base import ArgumentError, ArgumentTypeError, _Ints, _refuse
+from tenure.base import ArgumentError, ArgumentTypeError, StateError, _Ints, _refuse
 from tenure.context import Context, current_context, num_gpus
 from tenure.ndarray import _indexing, _internal, op
 
@@ -98,6 +98,18 @@ class NDArray(_native.Handle, Arithmetic):
         if _native.dtype(self) == _dtypes.BFLOAT16_CODE:
             return _native.to_host(self.astype("float32")).reshape(self.shape)
         return _native.to_host(self)
+
+    def _refuse_recorded(self, reader: str, advice: str = "") -> None:
+        """Raises if `reader`, which takes the values on the host, would lose a gradient."""
+        if not (_native.modes.get() & _native.RECORDING and _indexing.is_floating(self)):
+            return
+        try:
+            _internal._unrecorded(self)
+        except StateError:
+            raise StateError(
+                f"{reader} would lose the gradient of an array that is being recorded; "
+                f"{advice}detach the array if it needs none"
+            ) from None
 
     def asscalar(self) -> Any:
         """The value of an array of one element."""

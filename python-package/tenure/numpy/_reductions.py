@@ -13,6 +13,7 @@ from tenure import _native
 from tenure import ndarray as nd
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import _internal, op
+from tenure.ndarray._creation import _refuse_recorded
 from tenure.numpy._elementwise import isclose, isnan, where
 from tenure.numpy._shapes import diagonal, moveaxis, shape, take
 from tenure.numpy._types import (
@@ -288,11 +289,9 @@ def unique(
     return_counts: bool = False,
     axis: int | None = None,
 ) -> Any:
-    """NumPy finds where each value first stands, so it cannot be hybridized.
-
-    The gradient of each value goes to that place.
-    """
+    """NumPy finds the values, so it can be neither hybridized nor differentiated."""
     ar = as_array(ar)
+    _refuse_recorded(ar, "unique")
     function: Any = onp.unique
     _, *found = function(ar.asnumpy(), True, return_inverse, return_counts, axis)
     first, *others = (from_host(each, ctx=device_of(ar)) for each in found)
@@ -319,6 +318,11 @@ def histogram(a: Any, bins: Any = 10, range: Sequence[float] | None = None) -> t
     )
 
 
+def _shares(q: Any) -> Any:
+    _refuse_recorded(q, "q, which the host reads,")
+    return onp.asarray(q, float)
+
+
 def quantile(
     a: Any,
     q: Any,
@@ -327,7 +331,7 @@ def quantile(
     interpolation: str = "linear",
     keepdims: bool = False,
 ) -> Any:
-    a, shares = as_array(a), onp.asarray(q, float)
+    a, shares = as_array(a), _shares(q)
     if ((shares < 0) | (shares > 1)).any():
         raise ArgumentError(f"a quantile must be between 0 and 1, not {q}")
     axes = [int(each) % a.ndim for each in onp.atleast_1d(range(a.ndim) if axis is None else axis)]
@@ -351,7 +355,7 @@ def percentile(
     interpolation: str = "linear",
     keepdims: bool = False,
 ) -> Any:
-    return quantile(a, onp.asarray(q, float) / 100, axis, out, interpolation, keepdims)
+    return quantile(a, _shares(q) / 100, axis, out, interpolation, keepdims)
 
 
 def median(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:

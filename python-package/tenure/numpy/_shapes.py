@@ -14,13 +14,12 @@ from tenure import ndarray as nd
 from tenure._native import Operator
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import NDArray, _internal, op
+from tenure.ndarray._indexing import whole_numbers
 from tenure.numpy._creation import tri
 from tenure.numpy._elementwise import where
 from tenure.numpy._types import (
-    WHOLE,
     all_arrays,
     as_array,
-    cast,
     deliver,
     device_of,
     from_host,
@@ -213,17 +212,24 @@ def dsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
     return split(ary, indices_or_sections, 2)
 
 
+def _positions(indices: Any, beside: Any) -> Any:
+    """A list of them does not pass through float32."""
+    if isinstance(indices, NDArray):
+        return as_array(indices)
+    return from_host(whole_numbers(indices), ctx=device_of(beside))
+
+
 def take(
     a: Any, indices: Any, axis: int | None = None, mode: str = "raise", out: Any = None
 ) -> Any:
-    positions = indices if isinstance(indices, NDArray) else from_host(indices, WHOLE, device_of(a))
+    positions = _positions(indices, a)
     return deliver(
         op.take(ravel(a) if axis is None else as_array(a), positions, axis or 0, mode), out
     )
 
 
 def take_along_axis(arr: Any, indices: Any, axis: int) -> Any:
-    return _internal._take_along(as_array(arr), as_array(indices), axis, "raise")
+    return _internal._take_along(as_array(arr), _positions(indices, arr), axis, "raise")
 
 
 def _rearranged(a: Any, axis: int | None, function: Callable[[Any], Any]) -> Any:
@@ -237,12 +243,14 @@ def tile(A: Any, reps: Any) -> Any:
 
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     if ndim(repeats) == 0:
-        return op.repeat(as_array(a), int(repeats), axis)
-    return _rearranged(a, axis, lambda places: places.repeat(onp.asarray(repeats, WHOLE)))
+        return op.repeat(as_array(a), int(whole_numbers(repeats)), axis)
+    return _rearranged(a, axis, lambda places: places.repeat(whole_numbers(repeats)))
 
 
 def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
-    chosen = onp.asarray(obj, WHOLE) if isinstance(obj, NDArray) else obj
+    chosen = obj.asnumpy() if isinstance(obj, NDArray) else obj
+    if isinstance(obj, NDArray) and obj.dtype != onp.bool_:
+        chosen = whole_numbers(chosen)
     return _rearranged(arr, axis, lambda places: onp.delete(places, chosen))
 
 
@@ -317,5 +325,4 @@ def triu(m: Any, k: int = 0) -> Any:
 
 def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]:
     _refuse(f"order {order!r}", order != "C")
-    flat = as_array(indices)
-    return tuple(op.unravel_index(flat if flat.dtype.kind == "i" else cast(flat, WHOLE), shape))
+    return tuple(op.unravel_index(_internal._whole_numbers(_positions(indices, None)), shape))

@@ -37,7 +37,9 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
         return op.sum(op.abs(op.sign(x)), axes, keepdims)
     if ord in (1, 2):
         return op.norm(x, int(ord), axes, keepdims=keepdims)
-    total = op.sum(op.abs(widened(x)) ** ord, axes, keepdims)
+    sizes = op.abs(widened(x))
+    is_nothing = op.logical_not(sizes) * (ord > 0)  # A power below 1 has no finite slope at 0.
+    total = op.sum((sizes + is_nothing) ** ord * (1 - is_nothing), axes, keepdims)
     is_zero = op.logical_not(total) * (ord > 0)  # There the gradient is taken as 0.
     return cast((total + is_zero) ** (1 / ord) * (1 - is_zero), x.dtype)
 

@@ -124,7 +124,8 @@ def test_random_broadcasts_slices_and_transposes(seed):
 @pytest.mark.parametrize(("rows", "width"), [(1, 1), (7, 300), (500, 3)])
 def test_repeated_indices(rows, width):
     indices = np.random.default_rng(0).integers(-3, rows + 3, (40, 9)).astype(float)
-    agree(lambda i, w: nd.Embedding(i, w, rows, width), indices, (rows, width))
+    agree(lambda i, w: nd.Embedding(i, w, rows, width, mode="clip"), indices, (rows, width))
+    agree(lambda i, w: nd.Embedding(i, w, rows, width), indices % rows, (rows, width))
     agree(lambda i, w: nd.take(w, i, 1, "wrap"), indices, (width, rows, 2))
 
 

@@ -3,7 +3,16 @@
 Each takes the inputs and then the sample's attributes. One that updates inputs does so here too.
 """
 
-from references import basic, distributions, fused, images, matrices, optimizers, sequences  # noqa: F401
+from references import (  # noqa: F401
+    basic,
+    distributions,
+    fused,
+    images,
+    labels,
+    matrices,
+    optimizers,
+    sequences,
+)
 from references.tables import DISTRIBUTIONS, HEAD_GRADIENTS, REFERENCES
 
 __all__ = ["DISTRIBUTIONS", "HEAD_GRADIENTS", "REFERENCES"]

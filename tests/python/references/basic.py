@@ -27,6 +27,7 @@ REFERENCES.update(
     _softrelu=lambda x: np.logaddexp(x, 0),
     softsign=lambda x: x / (1 + np.abs(x)),
     _copy=np.copy,
+    _unrecorded=np.copy,
     _copyto=np.copy,
     BlockGrad=np.copy,
     _overwrite=lambda value, old: value,
@@ -238,7 +239,7 @@ def one_hot(indices, depth, on_value=1, off_value=0):
 
 REFERENCES.update(
     take=lambda x, i, axis=0, mode="clip": x.take(i.astype(int), axis, mode=mode),
-    Embedding=lambda i, weight, **sizes: weight.take(i.astype(int), 0, mode="clip"),
+    Embedding=lambda i, weight, **sizes: weight[i.astype(int)],
     gather_nd=lambda x, i: x[tuple(i.astype(int))],
     _take_gradient=lambda values, i, shape: added_at(shape, i.astype(int), values),
     _pick_gradient=lambda values, i, shape: one_hot(i, shape[-1]) * values[:, None],

@@ -40,6 +40,9 @@ def ctc(logs, labels, steps=None, counts=None, blank_label="first", **_):
 
 
 REFERENCES["CTCLoss"] = lambda x, *rest, **options: ctc(np.log(softmax(x)), *rest, **options)
+REFERENCES["_weighted_ctc"] = lambda *inputs, **options: (
+    REFERENCES["CTCLoss"](*inputs[:-1], **options) * inputs[-1].ravel()
+)
 
 
 def steps_of(gates, weight, bias, state, cell=None, mode="", backwards=False):

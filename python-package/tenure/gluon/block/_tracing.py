@@ -271,6 +271,7 @@ class TracedCall:
         if not outputs:
             raise ArgumentError("a hybridized block must return at least one array")
         self.symbol = _native.group(tuple(to_symbols(outputs)))
+        self._marks = [pair for pair in enumerate(map(_native.comparison_mark, outputs)) if pair[1]]
         self._output_count, self._is_single = len(outputs), isinstance(results, NDArray)
         self._input_names = [_name_of(array) for array in inputs]
         used = set(self.symbol.list_inputs())
@@ -320,4 +321,6 @@ class TracedCall:
         weights = [param._stored_beside(arrays) for param in self.parameters.values()]
         inputs = (*arrays, *self._no_labels, *weights, *self.constants.values())
         outputs = _native.run(self._graph, inputs, self._output_count)
+        for position, mark in self._marks:
+            _native.set_comparison_mark(outputs[position], mark)
         return outputs[0] if self._is_single else put_back(self._result_layout, outputs)

@@ -1,11 +1,13 @@
 package tenure
 
 import scala.collection.mutable
+import scala.util.DynamicVariable
 
 /** A running mean. A subclass's `update` adds to `sumMetric` and `numInst`. */
 abstract class EvalMetric(protected val name: String) {
   protected var numInst: Int = 0
   protected var sumMetric: Double = 0
+  private var beyondNumInst = 0L // The pixels of a large data set are more than an Int can count.
 
   def update(labels: IndexedSeq[NDArray], preds: IndexedSeq[NDArray]): Unit
 
@@ -14,11 +16,19 @@ abstract class EvalMetric(protected val name: String) {
 
   def reset(): Unit = {
     numInst = 0
+    beyondNumInst = 0
     sumMetric = 0
   }
 
+  private[tenure] final def accumulate(sum: Double, count: Long): Unit = {
+    sumMetric += sum
+    if (numInst + count <= Int.MaxValue) numInst += count.toInt else beyondNumInst += count
+  }
+
+  private[tenure] final def runningMean: Double = sumMetric / (numInst + beyondNumInst)
+
   /** The names, and their values. */
-  def get: (Array[String], Array[Float]) = (Array(name), Array((sumMetric / numInst).toFloat))
+  def get: (Array[String], Array[Float]) = (Array(name), Array(runningMean.toFloat))
 
   /** The first value. */
   final def value: Float = get._2(0)
@@ -26,13 +36,16 @@ abstract class EvalMetric(protected val name: String) {
 
 private[tenure] object EvalMetric {
   val Update = new ResourceScope.Driver("a metric's update")
+
+  /** A Module sets it while it updates a metric. */
+  val IgnoredByHead = new DynamicVariable[Option[Double]](None)
 }
 
 /** A metric that measures each pair of a label and an output by itself, and leaves no array behind. */
 abstract class PairMetric private[tenure] (name: String) extends EvalMetric(name) {
 
   /** A sum, and how many terms it has. */
-  private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Int)
+  private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Long)
 
   override def update(labels: IndexedSeq[NDArray], preds: IndexedSeq[NDArray]): Unit = {
     Errors.check(
@@ -41,91 +54,87 @@ abstract class PairMetric private[tenure] (name: String) extends EvalMetric(name
     )
     for ((label, pred) <- labels.zip(preds)) {
       val (sum, count) = Autograd.pause(EvalMetric.Update(measure(label.asInContext(pred.context), pred)))
-      sumMetric += sum
-      numInst += count
+      accumulate(sum, count)
     }
   }
 
-  private[tenure] def total(array: NDArray): Double = Operation("sum")(array.asType(DType.Float64))().toFloat64Scalar
+  private[tenure] def ignoring(label: Option[Int]): Seq[(String, Any)] =
+    label.map(_.toDouble).orElse(EvalMetric.IgnoredByHead.value).map("ignore_label" -> _).toSeq
 
-  /** `label` in the shape and type of `pred`. */
-  private[tenure] def aligned(label: NDArray, pred: NDArray): NDArray = {
-    Errors.check(
-      label.size == pred.size,
-      s"$name: labels of shape ${label.shape} do not fit predictions of shape ${pred.shape}"
-    )
-    label.asType(pred.dtype).reshape(pred.shape)
+  /** For an operator that gives a sum and its number of terms. */
+  private[tenure] def tally(op: String, label: NDArray, pred: NDArray, ignoreLabel: Option[Int])(
+      attributes: (String, Any)*
+  ): (Double, Long) = {
+    val both = Operation(op)(label, pred)(attributes ++ ignoring(ignoreLabel): _*).toFloat64Array
+    (both(0), both(1).toLong)
   }
 
-  private[tenure] def classesOf(pred: NDArray): NDArray =
-    if (pred.shape.length == 1) pred else Operation("argmax")(pred.asType(DType.Float32))("axis" -> 1)
-}
-
-/** The share of samples whose largest score, along axis 1, is that of their label. */
-class Accuracy extends PairMetric("accuracy") {
-  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Int) = {
-    val classes = classesOf(pred)
-    (total(NDArray.equal(classes, aligned(label, classes))), classes.size)
+  /** The sum of an operator's values for the errors, and their number. */
+  private[tenure] def ofErrors(op: String, label: NDArray, pred: NDArray): (Double, Long) = {
+    val errors = Operation("_labels_for")(label, pred)().asType(DType.Float64) - pred.asType(DType.Float64)
+    (Operation("sum")(Operation(op)(errors)())().toFloat64Scalar, pred.size.toLong)
   }
 }
 
-/** The share of samples whose label has fewer than `topK` larger scores. */
-class TopKAccuracy(topK: Int) extends PairMetric("top_k_accuracy") {
+/** The share of samples whose first largest score, along axis 1, is that of their label. Predictions in the labels'
+  * shape are classes.
+  *
+  * In this and the next three, classes count from 0, and any other label is an error. Samples with `ignoreLabel` are
+  * left out; by default that is the label which a Module's loss head ignores. One with a NaN score is never right.
+  */
+class Accuracy(ignoreLabel: Option[Int]) extends PairMetric("accuracy") {
+  def this() = this(None)
+
+  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Long) =
+    tally("_accuracy", label, pred, ignoreLabel)()
+}
+
+/** The share of samples whose label is among the `topK` highest scores. Of equal ones, the later class ranks higher. */
+class TopKAccuracy(topK: Int, ignoreLabel: Option[Int]) extends PairMetric("top_k_accuracy") {
   Errors.check(topK >= 1, s"topK must be positive, not $topK")
 
-  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Int) = {
-    val own = Operation("pick")(pred, label.reshape(Shape(-1)))("axis" -> 1, "keepdims" -> true)
-    val larger = Operation("sum")(pred > own)("axis" -> 1, "keepdims" -> true)
-    // NaN is larger than nothing, so it must not count as a hit.
-    (total((larger < topK.toDouble) * NDArray.equal(own, own)), own.size)
-  }
+  def this(topK: Int) = this(topK, None)
+
+  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Long) =
+    tally("_top_k_accuracy", label, pred, ignoreLabel)("top_k" -> topK)
 }
 
 /** For two classes: the mean over batches of each one's F1 score. */
 class F1 extends PairMetric("f1") {
-  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Int) = {
-    val classes = classesOf(pred)
-    val truth = aligned(label, classes)
-    Errors.check(total(truth > 1.0) + total(classes > 1.0) == 0, "F1 is only for two classes")
-    val positives = total(truth) + total(classes)
-    (if (positives == 0) 0 else 2 * total(truth * classes) / positives, 1)
+  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Long) = {
+    val both = Operation("_labels_and_guesses").all(Seq(label, pred), ("binary" -> true) +: ignoring(None))
+    val pairs = both(0).toLongArray.zip(both(1).toLongArray).filter(_._1 >= 0)
+    val positives = pairs.map(pair => pair._1 + pair._2).sum
+    (2.0 * pairs.count(_ == (1L -> 1L)) / positives.max(1), 1)
   }
 }
 
-/** The exponential of the mean of -log(the probability of the label), leaving out `ignoreLabel`. */
+/** The exponential of the mean of -log(the probability of the label). */
 class Perplexity(ignoreLabel: Option[Int] = None, axis: Int = -1) extends PairMetric("Perplexity") {
-  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Int) = {
-    val classAxis = Math.floorMod(axis, pred.shape.length)
-    val indices = label.asType(DType.Float32).reshape(pred.shape.slice(0, classAxis) ++ pred.shape.drop(classAxis + 1))
-    val probability = Operation("pick")(pred, indices)("axis" -> classAxis).asType(DType.Float32)
-    val counts = ignoreLabel.fold(NDArray.ones(indices.shape, indices.context))(ignored =>
-      NDArray.notEqual(indices, ignored.toDouble)
-    )
-    (-total(Operation("log")(NDArray.maximum(probability, 1e-10))() * counts), total(counts).toInt)
-  }
+  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Long) =
+    tally("_cross_entropy", label, pred, ignoreLabel)("axis" -> axis, "floor" -> 1e-10)
 
-  override def get: (Array[String], Array[Float]) = (Array(name), Array(math.exp(sumMetric / numInst).toFloat))
+  override def get: (Array[String], Array[Float]) = (Array(name), Array(math.exp(runningMean).toFloat))
 }
 
-/** This and the next two are means over batches. */
+/** This and the next two are over all the elements so far, so the size of the batches makes no difference. */
 class MAE extends PairMetric("mae") {
-  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Int) =
-    (total(Operation("abs")(aligned(label, pred) - pred)()) / pred.size, 1)
+  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Long) = ofErrors("abs", label, pred)
 }
 
 class MSE extends PairMetric("mse") {
-  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Int) =
-    (total((aligned(label, pred) - pred) ** 2.0) / pred.size, 1)
+  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Long) = ofErrors("square", label, pred)
 }
 
 class RMSE extends PairMetric("rmse") {
-  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Int) =
-    (math.sqrt(total((aligned(label, pred) - pred) ** 2.0) / pred.size), 1)
+  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Long) = ofErrors("square", label, pred)
+
+  override def get: (Array[String], Array[Float]) = (Array(name), Array(math.sqrt(runningMean).toFloat))
 }
 
 /** The mean over batches of `fEval(label, pred)`. */
 class CustomMetric(fEval: (NDArray, NDArray) => Float, name: String) extends PairMetric(name) {
-  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Int) =
+  override private[tenure] def measure(label: NDArray, pred: NDArray): (Double, Long) =
     (fEval(label.detach(), pred.detach()).toDouble, 1)
 }
 

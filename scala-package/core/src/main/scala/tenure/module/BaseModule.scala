@@ -123,9 +123,13 @@ abstract class BaseModule extends ResourceOwner("a Module") {
       Option(batch.provideDataDesc).flatMap(_.headOption).fold(0)(_.batchAxis)
     )
 
+  private[tenure] def ignoredLabel: Option[Double] = None
+
   /** Measures the latest batch, without the samples that pad it. */
   def updateMetric(evalMetric: EvalMetric, labels: IndexedSeq[NDArray]): Unit =
-    if (padding.forall(_.real > 0)) EvalMetric.Update(evalMetric.update(realLabels(labels), realOutputs()))
+    if (padding.forall(_.real > 0)) EvalMetric.IgnoredByHead.withValue(ignoredLabel) {
+      EvalMetric.Update(evalMetric.update(realLabels(labels), realOutputs()))
+    }
 
   def setParams(
       argParams: Map[String, NDArray],

@@ -42,6 +42,7 @@ class Module(
   private var statesToLoad: Option[String] = None
   private var boundAs: Option[(Boolean, Boolean, String)] = None
   private var labelsForMetrics = IndexedSeq.empty[String]
+  override private[tenure] val ignoredLabel: Option[Double] = Pairing.ignoredLabel(symbol)
   // Of the latest batch: its own names for its labels, if it has several, and the labels that it gave.
   private var givenLabels, fedLabels = IndexedSeq.empty[String]
   private var isTraining = false

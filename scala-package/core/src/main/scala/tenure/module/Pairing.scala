@@ -43,6 +43,14 @@ private[tenure] object Pairing {
     else (declared ++ labels).distinct.intersect(labels)
   }
 
+  /** The label that the outputs' loss heads ignore, if they name just one. */
+  def ignoredLabel(symbol: Symbol): Option[Double] = ResourceScope.using() {
+    val heads = symbol.listOutputs().indices.map(symbol.get(_).listAttr())
+    val ignoring = heads.filter(_.get("use_ignore").exists(flag => flag == "1" || flag.equalsIgnoreCase("true")))
+    val labels = ignoring.map(_.getOrElse("ignore_label", "-1").toDouble).distinct
+    labels.headOption.filter(_ => labels.length == 1)
+  }
+
   /** NDArrayIter makes such names up for a list of arrays, so they say only what the order is. */
   private def areNumbered(names: IndexedSeq[String]) =
     names.indices.forall(index => names(index) == s"${names.head.stripSuffix("_0")}_$index")

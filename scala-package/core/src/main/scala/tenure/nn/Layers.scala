@@ -141,14 +141,21 @@ final class LayerNorm(epsilon: Float = 1e-5f) extends Layer {
     Operation("LayerNorm")(x +: perFeature.map(_.data(Shape(x.shape.unguarded.toVector.takeRight(1)), x)): _*)("eps" -> epsilon)
 }
 
-/** Replaces each index, which is below `inputDim`, by a learned vector of `outputDim` floats. */
-final class Embedding(inputDim: Int, outputDim: Int, initializer: Initializer = new Uniform()) extends Layer {
+/** Replaces each index, which is below `inputDim`, by a learned vector of `outputDim` floats. An index that is negative
+  * or too large is an error, or with the `mode` "clip" in place of "raise" takes the nearest row.
+  */
+final class Embedding(inputDim: Int, outputDim: Int, initializer: Initializer, mode: String) extends Layer {
+  Errors.check(mode == "raise" || mode == "clip", s"mode must be 'raise' or 'clip', not '$mode'")
+
   private val weight = parameter("weight", initializer)
 
+  def this(inputDim: Int, outputDim: Int, initializer: Initializer = new Uniform()) =
+    this(inputDim, outputDim, initializer, "raise")
   def this(inputDim: Int, outputDim: Int) = this(inputDim, outputDim, new Uniform())
 
   override protected def forward(x: NDArray): NDArray = {
     val table = weight.data(Shape(inputDim, outputDim), DType.Float32, x.context)
-    Operation("Embedding")(x, table)("input_dim" -> inputDim, "output_dim" -> outputDim)
+    val named = Option.when(mode == "clip")("mode" -> mode) // MXNet refuses a file that names a mode.
+    Operation("Embedding")(x, table)(Seq("input_dim" -> inputDim, "output_dim" -> outputDim) ++ named: _*)
   }
 }

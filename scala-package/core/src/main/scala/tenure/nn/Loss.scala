@@ -5,20 +5,26 @@ import tenure._
 /** Each returns one value for each sample, as Gluon's losses do, and leaves no other array behind. */
 object Loss {
 
-  /** `scores` has the classes on its last axis, and `label` their indices. */
+  /** `scores` has the classes on its last axis, and `label` their indices, from 0. Any other label is an error. */
   def softmaxCrossEntropy(scores: NDArray, label: NDArray): NDArray =
-    perSample(-Operation("pick")(Operation("log_softmax")(scores)(), label)("axis" -> -1))
+    perSample(-Operation("_pick_label")(Operation("log_softmax")(scores)(), label)())
 
-  /** `scores` are before the sigmoid, and `label` is from 0 to 1. */
-  def sigmoidCrossEntropy(scores: NDArray, label: NDArray): NDArray =
-    perSample(Activation.of("softrelu", scores) - scores * label.reshape(scores.shape))
+  /** `scores` are before the sigmoid. A label that is not from 0 to 1 is an error. */
+  def sigmoidCrossEntropy(scores: NDArray, label: NDArray): NDArray = perSample {
+    val positive = paired(label, scores, "probability")
+    // A class of weight 0 adds nothing, even where its term is infinite.
+    def term(x: NDArray, weight: NDArray) = Operation("_weigh")(Activation.of("softrelu", x), weight)()
+    term(-scores, positive) + term(scores, -positive + 1)
+  }
 
   /** Half the squared difference. */
-  def l2(pred: NDArray, label: NDArray): NDArray = perSample(
-    Operation("square")(pred - label.reshape(pred.shape))() * 0.5
-  )
+  def l2(pred: NDArray, label: NDArray): NDArray = perSample(Operation("square")(pred - paired(label, pred))() * 0.5)
 
-  def l1(pred: NDArray, label: NDArray): NDArray = perSample(Operation("abs")(pred - label.reshape(pred.shape))())
+  def l1(pred: NDArray, label: NDArray): NDArray = perSample(Operation("abs")(pred - paired(label, pred))())
+
+  /** The labels, checked, in the shape of the predictions. */
+  private def paired(label: NDArray, pred: NDArray, kind: String = "real"): NDArray =
+    Operation("_labels_for")(label, pred)("kind" -> kind)
 
   private def perSample(terms: => NDArray): NDArray = ResourceScope.using() {
     val all = terms
