@@ -33,6 +33,11 @@ MarkRule::MarkRule(TnOperatorId op) {
   if (const auto found = kinds.find(op); found != kinds.end()) kind_ = found->second;
 }
 
+MarkRule MarkRule::Named(const std::string& op) {
+  TnOperatorId id = 0;
+  return TnOperatorFind(nullptr, op.c_str(), &id) == TN_OK ? MarkRule(id) : MarkRule();
+}
+
 void BindComparisons(nb::module_& module) {
   module.def("comparison_mark", [](nb::handle array) { return static_cast<int>(MarkOf(array)); });
   module.def("set_comparison_mark",

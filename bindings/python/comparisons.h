@@ -13,6 +13,8 @@ class MarkRule {
  public:
   MarkRule() = default;
   explicit MarkRule(TnOperatorId op);
+  // A name that no built-in operator has never marks.
+  static MarkRule Named(const std::string& op);
 
   // The mark for the results of a call. `inputs` is a range of Python objects.
   template <class Inputs>

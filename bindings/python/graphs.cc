@@ -2,6 +2,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/python/bindings.h"
+#include "bindings/python/comparisons.h"
 #include "bindings/python/options.h"
 
 namespace tn::python {
@@ -71,10 +72,12 @@ void BindTraces(nb::module_& module) {
     return Create(array_class, TnTraceAddInput, Bindings(nb::make_tuple(binding)).data(), options.data(),
                   options.size());
   });
-  module.def("traced_symbol",
-             [](nb::handle array) { return Create(symbol_class, TnTraceGetSymbol, array_class.Unwrap(array)); });
-  module.def("traced_array",
-             [](nb::handle symbol) { return Create(array_class, TnTraceGetArray, symbol_class.Unwrap(symbol)); });
+  module.def("traced_symbol", [](nb::handle array) {
+    return Marked(Create(symbol_class, TnTraceGetSymbol, array_class.Unwrap(array)), MarkOf(array));
+  });
+  module.def("traced_array", [](nb::handle symbol) {
+    return Marked(Create(array_class, TnTraceGetArray, symbol_class.Unwrap(symbol)), MarkOf(symbol));
+  });
   // Returns the captured arrays, and whether any shape or type was read.
   module.def("trace_info", [](nb::handle trace) {
     TnTraceInfo info{.size = sizeof(TnTraceInfo)};

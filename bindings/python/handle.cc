@@ -16,6 +16,8 @@ struct HandleObject {
 
 HandleObject& AsHandle(PyObject* object) { return *reinterpret_cast<HandleObject*>(object); }
 
+bool TakesMark(nb::handle object) { return array_class.Includes(object) || symbol_class.Includes(object); }
+
 void Deallocate(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
@@ -71,15 +73,15 @@ const HandleClass& ClassOf(nb::handle source) {
 }
 
 ComparisonMark MarkOf(nb::handle object) {
-  return array_class.Includes(object) ? AsHandle(object.ptr()).mark : ComparisonMark::kNone;
+  return TakesMark(object) ? AsHandle(object.ptr()).mark : ComparisonMark::kNone;
 }
 
 void SetMark(nb::handle object, ComparisonMark mark) {
-  if (array_class.Includes(object)) {
+  if (TakesMark(object)) {
     AsHandle(object.ptr()).mark = mark;
   } else if (PyList_Check(object.ptr()) || PyTuple_Check(object.ptr())) {
     for (const nb::handle item : object) {
-      if (array_class.Includes(item)) AsHandle(item.ptr()).mark = mark;
+      if (TakesMark(item)) AsHandle(item.ptr()).mark = mark;
     }
   }
 }

@@ -42,7 +42,7 @@ const HandleClass& ClassOf(nb::handle source);
 // Whether an array holds the results of a comparison, and whether they were cast since. See comparisons.h.
 enum class ComparisonMark : uint8_t { kNone, kCompared, kCast };
 
-// What is not an array has no mark, and takes none. A list of arrays takes it for each of them.
+// Only arrays and symbols have a mark. A list takes it for each of its items.
 ComparisonMark MarkOf(nb::handle object);
 void SetMark(nb::handle object, ComparisonMark mark);
 

@@ -1,4 +1,5 @@
 #include "bindings/python/bindings.h"
+#include "bindings/python/comparisons.h"
 #include "bindings/python/options.h"
 
 namespace tn::python {
@@ -38,8 +39,9 @@ void BindComposition(nb::module_& module) {
   module.def("compose", [](nb::handle op, nb::handle name, const nb::dict& inputs, const nb::dict& attributes) {
     const NamedInputs named(inputs);
     Options options(attributes);
-    return CreateSymbol(TnSymbolCompose, ToText(op).c_str(), ToText(name).c_str(), named.names.data(),
-                        named.handles.data(), named.names.size(), options.data(), options.size());
+    return Marked(CreateSymbol(TnSymbolCompose, ToText(op).c_str(), ToText(name).c_str(), named.names.data(),
+                               named.handles.data(), named.names.size(), options.data(), options.size()),
+                  MarkRule::Named(ToText(op)).For(inputs.values()));
   });
   module.def(
       "substitute",
@@ -52,8 +54,9 @@ void BindComposition(nb::module_& module) {
   module.def("group", [](const nb::tuple& symbols) {
     return CreateSymbol(TnSymbolGroup, symbol_class.UnwrapAll(symbols).data(), symbols.size());
   });
-  module.def("output",
-             [](nb::handle symbol, int64_t index) { return CreateSymbol(TnSymbolGetOutput, Of(symbol), index); });
+  module.def("output", [](nb::handle symbol, int64_t index) {
+    return Marked(CreateSymbol(TnSymbolGetOutput, Of(symbol), index), MarkOf(symbol));
+  });
   module.def("internals", [](nb::handle symbol) { return CreateSymbol(TnSymbolGetInternals, Of(symbol)); });
   module.def("children", [](nb::handle symbol) { return CreateSymbol(TnSymbolGetChildren, Of(symbol)); });
   module.def("annotate", [](nb::handle symbol, const nb::dict& annotations) {

@@ -172,6 +172,16 @@ def test_a_comparison_is_not_taken_for_positions(mask, dtype):
     assert values(x[mask(x).astype("int64")]) == [-6, 5, -6]
 
 
+@pytest.mark.parametrize(
+    "select", [lambda F, x, mask: x[:, mask], lambda F, x, mask: x[:, F.max(x, 0) > 0]]
+)
+def test_a_hybridized_block_does_not_take_a_comparison_for_positions(select):
+    block, x = gluon.nn.HybridLambda(select), nd.array([[5, -6, 7]])
+    block.hybridize()
+    with pytest.raises(OutOfRangeError, match="mask"):
+        block(x, x[0] > 0)
+
+
 def test_what_is_computed_from_a_comparison_may_be_positions():
     x = nd.array([5, -6, 7])
     assert values(x[(x > 0).sum()]) == values(x[(x > 6).argmax(0)]) == [7]

@@ -197,6 +197,8 @@ def call_traced(
 ) -> tuple[list[NDArray], Any]:
     """Returns the stand-ins for the arrays, and what the function made of them."""
     inputs = trace.inputs(arrays)
+    for stand_in, array in zip(inputs, arrays, strict=True):
+        _native.set_comparison_mark(stand_in, _native.comparison_mark(array))
     args, kwargs = (inputs, {}) if isinstance(layout, int) else put_back(layout.structure, inputs)
     return inputs, to_arrays(function(*args, **kwargs))
 
