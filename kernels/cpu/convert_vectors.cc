@@ -31,7 +31,9 @@ int64_t ConvertKernel(const void* from, DType from_type, void* to, DType to_type
   const auto is = [&](DType source, DType target) { return from_type == source && to_type == target; };
   if (is(kFloat32, kFloat16)) return ConvertVectors<float, hwy::float16_t>(from, to, count, demote);
   if (is(kFloat32, kBfloat16)) return ConvertVectors<float, hwy::bfloat16_t>(from, to, count, demote);
-  if (is(kFloat16, kFloat32)) return ConvertVectors<hwy::float16_t, float>(from, to, count, promote);
+  // Before AVX2, Highway's vectors turn a float16 infinity or NaN into a finite number.
+  if (HWY_TARGET <= HWY_AVX2 && is(kFloat16, kFloat32))
+    return ConvertVectors<hwy::float16_t, float>(from, to, count, promote);
   if (is(kBfloat16, kFloat32)) return ConvertVectors<hwy::bfloat16_t, float>(from, to, count, promote);
   if (is(kUint8, kFloat32)) {
     return ConvertVectors<uint8_t, float>(from, to, count, [](auto tag, auto values) TN_INLINED {

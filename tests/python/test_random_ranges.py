@@ -18,6 +18,8 @@ def test_uniform_numbers_never_reach_the_open_end(dtype, low, high):
     for draws in [
         nd.random.uniform(low, high, 20_000, dtype),
         np.random.uniform(low, high, 20_000, dtype),
+        np.random.uniform(low, high, 20_000, out=np.zeros(20_000, dtype)),
+        np.random.uniform(*bounds, 20_000, dtype),
         nd.random.uniform(*bounds, 20_000, dtype),
     ]:
         values = draws.astype("float64").asnumpy()

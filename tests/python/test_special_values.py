@@ -58,3 +58,14 @@ def test_softmax(axis, length, dtype):
 
     assert_agrees(lambda x: nd.log_softmax(x, axis), logarithm, dtype, scores)
     assert_agrees(lambda x: x.softmax(axis=axis), lambda x: np.exp(logarithm(x)), dtype, scores)
+
+
+def test_every_float16_converts_exactly():
+    halves = np.arange(2**16, dtype="uint16").view("float16")
+    with np.errstate(all="ignore"):
+        singles = halves.astype("float32")
+        between = (singles[1:] + singles[:-1]) / 2  # Ties go to the even neighbour.
+        np.testing.assert_array_equal(
+            nd.array(between).astype("float16"), between.astype("float16")
+        )
+    np.testing.assert_array_equal(nd.array(halves, dtype="float16").astype("float32"), singles)

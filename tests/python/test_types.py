@@ -222,6 +222,12 @@ def test_arrays_are_not_made_of_what_their_type_cannot_hold():
     assert values(nd.full(1, 65519, dtype="float16")) == [65504]
 
 
+def test_a_huge_negative_mask_is_minus_infinity_in_float16():
+    scores = nd.ones((2, 1), dtype="float16")
+    assert values(nd.SequenceMask(scores, nd.ones(1), True, -1e18)) == [[1], [-INF]]
+    assert values(np.where(np.array([1, 0]), np.ones(2, "float16"), -1e9)) == [1, -INF]
+
+
 @in_every_way
 @pytest.mark.parametrize(
     ("dtype", "items", "name", "total"),
@@ -271,6 +277,7 @@ def test_norms_and_histograms_of_integers():
     (u > 9).sum(); (u > 9).mean(); np.bincount(u % 2); u * 2.0; u / 300; np.average(u)
     np.sum(u, ()); s // 3; s // -3; s.sum(dtype="int32"); np.around(s, -1); np.dot(s[:3] // 50, s[:3] // 50)
     i == i.astype("float32"); i * 1e9; np.isfinite(s); np.isinf(u > 9)
+    np.isclose(i, i[1], 0)
     i * 1e10; np.around(i, 1); i.var(); i > 16777216.5; np.median(f); np.median(f[1:]); f // 0
     f % 0; -1 // f; np.maximum(f, 0); np.clip(f, 0, 1); f.argmax(); f.argmin(); np.sort(f)
     np.argsort(f); np.unique(f, True, True, True); f.max(); np.nanprod(f[:2])
@@ -309,6 +316,7 @@ def test_long_sums_of_floats_keep_their_accuracy():
     spread = np.array([-512, 512] * 40_000, "float16")
     assert (spread.std(), spread.std(ddof=1), np.average(abs(spread))) == (512, 512, 512)
     close(nd.full(40, 3e38).mean(), [3e38])
+    close(nd.L2Normalization(nd.array([[3e30, 4e30]])), [[0.6, 0.8]])
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -357,6 +365,7 @@ def test_nan_and_infinity_go_where_the_mathematics_puts_them(dtype):
         (nd.maximum(x, NAN), [NAN] * 3),
         (nd.ones_like(x) % 0, [NAN] * 3),
         (nd.where(x, x.ones_like(), x), [1] * 3),
+        (np.isfinite(np.nan_to_num(x)), [True] * 3),
         *((x.astype(other), [NAN, INF, -INF]) for other in FLOATS),
     ]:
         same(result, expected * 11)

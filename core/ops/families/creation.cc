@@ -14,7 +14,9 @@ using namespace creation;
 
 Specs InferFull(const InferContext& c) {
   const DType dtype = c.attrs().Type("dtype");
-  if (dtype != DType::kBool) RequireHolds(dtype, c.attrs()["value"], "the value");
+  // Masks use a number such as -1e18 for minus infinity, which is what float16 makes of it.
+  const bool may_be_mask = IsFloating(dtype) && c.attrs().Float("value") <= -1e9;
+  if (dtype != DType::kBool && !may_be_mask) RequireHolds(dtype, c.attrs()["value"], "the value");
   return FromAttrs(c);
 }
 

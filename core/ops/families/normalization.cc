@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "core/ops/epilogue.h"
 #include "core/ops/registry.h"
 #include "core/ops/row_blocks.h"
@@ -150,9 +152,10 @@ Values L2Normalization(const ComposeContext& c) {
   TN_REQUIRE(c.shape(0).rank() >= least_rank, "mode '", mode, "' needs at least ", least_rank, " dimensions");
   const Value x = CastTo(c.input(0), ComputeType(c.FloatType(0)));
   const Ints axes = mode == "channel" ? Ints{1} : (mode == "instance" ? Ints{0} : Ints{0, 1});
-  const Value sum =
-      Apply("sum", {Apply("square", {x})}, {{"axis", axes}, {"exclude", mode != "channel"}, {"keepdims", true}});
-  return {CastTo(x / Apply("sqrt", {sum + c.attrs().Float("eps")}), c.dtype(0))};
+  // Unlike a sum of squares, the norm does not overflow before the data does.
+  const Value norm =
+      Apply("_euclidean_norm", {x}, {{"axis", axes}, {"exclude", mode != "channel"}, {"keepdims", true}});
+  return {CastTo(x / WithScalar("_hypot_scalar", norm, std::sqrt(c.attrs().Float("eps"))), c.dtype(0))};
 }
 
 Specs InferBatchNorm(const InferContext& c) {

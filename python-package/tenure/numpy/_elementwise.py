@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as onp
 
-from tenure import _arithmetic
+from tenure import _arithmetic, _dtypes
 from tenure._arithmetic import NUMBERS, Binary
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import NDArray, _internal, op
@@ -113,6 +113,8 @@ __all__ = [
     "trunc",
     "where",
 ]
+
+_LARGEST_BFLOAT16 = float.fromhex("0x1.FEp127")
 
 
 def _unary(
@@ -309,7 +311,7 @@ def nan_to_num(
     x = as_array(x)
     if not is_floating(x.dtype):
         return x.copy() if copy else x
-    largest = float(onp.finfo(x.dtype).max)
+    largest = _LARGEST_BFLOAT16 if x.dtype == _dtypes.bfloat16 else float(onp.finfo(x.dtype).max)
     result = where(isposinf(x), largest if posinf is None else posinf, where(isnan(x), nan, x))
     return deliver(
         where(isneginf(x), -largest if neginf is None else neginf, result), None if copy else x
@@ -317,7 +319,7 @@ def nan_to_num(
 
 
 def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:
-    a, b = map(floating, all_arrays(a, b))
+    a, b = (each if is_floating(each.dtype) else widened(each) for each in all_arrays(a, b))
     close = ((abs(a - b) <= atol + rtol * abs(b)) & isfinite(b)) | (a == b)
     return close | (isnan(a) & isnan(b)) if equal_nan else close
 

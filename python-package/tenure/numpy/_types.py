@@ -85,7 +85,7 @@ def _beside_number(dtype: onp.dtype[Any], number: Any) -> onp.dtype[Any]:
     if isinstance(number, bool | onp.bool_):
         return dtype
     if isinstance(number, float | onp.floating):
-        # A small whole number, such as 2.0, keeps int32 and int64 exact. Others could make them wrap.
+        # A small whole number, such as 2.0, keeps int32 and int64 exact. Others could wrap.
         is_small_whole = float(number).is_integer() and abs(float(number)) <= 256
         if dtype.itemsize == 1 or not is_small_whole:
             return FLOAT

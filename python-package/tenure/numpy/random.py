@@ -96,14 +96,17 @@ def uniform(
     ctx: Any = None,
     out: Any = None,
 ) -> Any:
+    if out is not None:  # Rounding afterwards could reach `high`.
+        dtype = out.dtype
     if isinstance(low, NUMBERS) and isinstance(high, NUMBERS):
         return deliver(
             _UNIFORM((), (_shape(size), dtype, ctx or current_context(), low, high)), out
         )
     unit = _unit(_UNIFORM, size, dtype, ctx, low, high)
     operands = all_arrays(unit, low, high)
+    result_type = operands[0].dtype if dtype is None else dtype
     spread = broadcast_arrays(*map(widened, operands))
-    return deliver(_internal._scale_uniform(*spread, dtype=operands[0].dtype), out)
+    return deliver(_internal._scale_uniform(*spread, dtype=result_type), out)
 
 
 def normal(
