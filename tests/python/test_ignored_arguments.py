@@ -90,3 +90,16 @@ def test_pretrained_weights_are_not_chosen_among_several(tmp_path):
         (tmp_path / f"squeezenet1.1-{version}.params").touch()
     with pytest.raises(ValueError, match=r"several files .*0000aaaa.*1111bbbb"):
         gluon.model_zoo.vision.get_model("squeezenet1.1", pretrained=True, root=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"aug_list": [], "rand_mirror": True}, r"aug_list replaces \['rand_mirror'\]"),
+        ({"path_imglist": "pictures.lst"}, "either path_imglist or imglist"),
+        ({"path_imgidx": "pictures.idx"}, "path_imgidx needs path_imgrec"),
+    ],
+)
+def test_an_image_iterator_drops_no_option(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        mx.image.ImageIter(1, (3, 2, 2), imglist=[[0, "a.png"]], **options)

@@ -72,6 +72,12 @@ class ImageIter(DataIter):
         last_batch_handle: str = "pad",
         **kwargs: Any,
     ) -> None:
+        if aug_list is not None and kwargs:
+            raise ArgumentError(f"aug_list replaces {sorted(kwargs)}; give one or the other")
+        if path_imglist and imglist:
+            raise ArgumentError("give either path_imglist or imglist")
+        if path_imgidx and not path_imgrec:
+            raise ArgumentError("path_imgidx needs path_imgrec")
         super().__init__(batch_size)
         self.data_shape, self.label_width, self.path_root = (
             tuple(data_shape),
