@@ -4,6 +4,7 @@
 
 #include "kernels/common/axes.h"
 #include "kernels/common/epilogue.h"
+#include "kernels/common/error.h"
 #include "kernels/cpu/call.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/thread_pool.h"
@@ -151,6 +152,8 @@ void FindStatistics(const Channels<T>& channels, const T* x, T* mean, T* varianc
   for (int64_t c = 0; c < channels.count(); ++c) {
     mean[c] = static_cast<T>(totals[c][0]);
     variance[c] = static_cast<T>(totals[c][1] / channels.size());
+    // Dividing by an infinite deviation would turn the whole channel into zeros.
+    TN_REQUIRE(!std::isinf(variance[c]), "the values of channel ", c, " are so large that their variance overflows");
   }
 }
 

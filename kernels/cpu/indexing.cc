@@ -92,6 +92,32 @@ void AddRowsInBlocks(Call& call, const Selection& selection) {
   });
 }
 
+// A float32 sum drifts when it has very many terms, as the row of a padding token does. This sums such rows again, in
+// float64.
+void ResumCrowdedRows(Call& call, const Selection& selection, const float* from, float* to) {
+  constexpr int64_t kMostTerms = 2048;
+  if (selection.count <= kMostTerms) return;
+  const AxisSplit array = selection.array;
+  auto* slots = call.Scratch<int64_t>(array.length);  // First each row's terms, then its place in `sums`, or -1.
+  std::fill_n(slots, array.length, 0);
+  for (int64_t i = 0; i < selection.count; ++i) ++slots[selection.positions[i]];
+  int64_t crowded = 0;
+  for (int64_t row = 0; row < array.length; ++row) slots[row] = slots[row] > kMostTerms ? crowded++ : -1;
+  if (crowded == 0) return;
+  auto* sums = call.Scratch<double>(crowded * array.inner);
+  for (int64_t outer = 0; outer < array.outer; ++outer) {
+    std::fill_n(sums, crowded * array.inner, 0.0);
+    for (int64_t i = 0; i < selection.count; ++i, from += array.inner) {
+      const int64_t slot = slots[selection.positions[i]];
+      for (int64_t j = 0; slot >= 0 && j < array.inner; ++j) sums[slot * array.inner + j] += from[j];
+    }
+    for (int64_t row = 0; row < array.length; ++row, to += array.inner) {
+      for (int64_t j = 0; slots[row] >= 0 && j < array.inner; ++j)
+        to[j] = static_cast<float>(sums[slots[row] * array.inner + j]);
+    }
+  }
+}
+
 // Each thread owns a range of the output's rows, so repeated positions are added in one order whatever the split.
 void AddRowsToZeros(Call& call, const Selection& selection) {
   VisitComputeType(call.output(0).dtype, [&]<class T>(T) {
@@ -108,6 +134,7 @@ void AddRowsToZeros(Call& call, const Selection& selection) {
         for (int64_t j = 0; array.inner > 1 && j < array.inner; ++j) to[row * array.inner + j] += terms[j];
       });
     });
+    if constexpr (std::is_same_v<T, float>) ResumCrowdedRows(call, selection, from, to);
   });
 }
 

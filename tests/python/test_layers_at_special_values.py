@@ -80,3 +80,20 @@ def test_batch_norm_with_fixed_statistics_keeps_an_infinity_out_of_the_datas_gra
 @pytest.mark.cpu
 def test_layer_norm_of_values_whose_squares_overflow():
     close(nd.LayerNorm(nd.array([[1e30, 3e30]]), nd.ones(2), nd.zeros(2)), [[-1, 1]])
+
+
+@pytest.mark.cpu
+def test_batch_norm_refuses_a_variance_that_overflows():
+    layer = gluon.nn.BatchNorm()
+    layer.initialize()
+    with autograd.record():
+        y = layer(nd.array([[1, 1e20], [2, -1e20]]))
+    with pytest.raises(ValueError, match="channel 1 are so large"):
+        y.asnumpy()
+    assert layer.running_var.data().asnumpy().tolist() == [1, 1]
+
+
+def test_a_sampler_reads_zero_beyond_an_infinite_border():
+    image = nd.array([np.inf, 1, 1, 2]).reshape(1, 1, 2, 2)
+    grid = nd.array([[[[-5, 1]], [[-5, 1]]]])
+    assert nd.BilinearSampler(image, grid).asnumpy().ravel().tolist() == [0, 2]

@@ -74,3 +74,15 @@ def test_a_norms_gradient_over_many_rows(norm):
         y = norm(nd.ones((500_000, 2, 2)), nd.ones(2), beta)
     y.backward(nd.full(y.shape, TENTH))
     close(beta.grad, [1e6 * TENTH] * 2)
+
+
+@pytest.mark.cpu
+def test_the_gradient_of_a_row_that_is_taken_very_often():
+    table = nd.zeros((2, 3, 2))
+    table.attach_grad()
+    indices = nd.concat(nd.full(300_000, 2), nd.zeros(5), dim=0)
+    with autograd.record():
+        rows = nd.take(table, indices, axis=1) * 0.1
+    rows.backward()
+    expected = np.broadcast_to(np.reshape([0.5, 0, 30_000], (3, 1)), table.shape)
+    np.testing.assert_allclose(table.grad.asnumpy(), expected, 1e-6)

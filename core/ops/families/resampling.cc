@@ -162,8 +162,9 @@ Values SampleBilinearly(C c) {
   // With the channels last, each pixel is a row to take.
   const Value pixels = Reshape(Transpose(c.Wide(0), {0, 2, 3, 1}), {shape[0] * shape[2] * shape[3], shape[1]});
   const Value starts = AlongAxis(Range(c.builder(), shape[0]), 0, 3) * static_cast<double>(shape[2] * shape[3]);
-  // For x and then y, the two neighbours and their weights, which are 0 outside the image.
+  // For x and then y: the two neighbours, whether they lie in the image, and their weights.
   std::array<std::array<Value, 2>, 2> places;
+  std::array<std::array<Value, 2>, 2> exist;
   std::array<std::array<Value, 2>, 2> weights;
   for (int side = 0; side < 2; ++side) {
     const auto last = static_cast<double>(shape[3 - side] - 1);
@@ -172,15 +173,18 @@ Values SampleBilinearly(C c) {
     for (int next = 0; next < 2; ++next) {
       const Value inside = Apply("clip", {below + next}, {{"a_min", 0}, {"a_max", last}});
       places[side][next] = CastTo(inside, DType::kInt64);
-      weights[side][next] =
-          (next == 0 ? 1 - (position - below) : position - below) * Apply("_equal", {inside, below + next});
+      exist[side][next] = Apply("_equal", {inside, below + next});
+      weights[side][next] = next == 0 ? 1 - (position - below) : position - below;
     }
   }
   Values terms;
   for (int corner = 0; corner < 4; ++corner) {
     const Value place = places[1][corner / 2] * static_cast<double>(shape[3]) + places[0][corner % 2];
-    const Value weight = weights[1][corner / 2] * weights[0][corner % 2];
-    terms.push_back(Apply("take", {pixels, starts + place}) * Reshape(weight, weight.shape().Then({1})));
+    const auto of_corner = [&](const auto& sides) {
+      return Reshape(sides[1][corner / 2] * sides[0][corner % 2], place.shape().Then({1}));
+    };
+    // A weight of 0 would not hide an infinity at the border.
+    terms.push_back(Where(of_corner(exist), Apply("take", {pixels, starts + place}), 0) * of_corner(weights));
   }
   return {c.Narrow(Transpose(Apply("add_n", terms), {0, 3, 1, 2}))};
 }
