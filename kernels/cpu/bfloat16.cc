@@ -1,5 +1,7 @@
 #include "kernels/cpu/bfloat16.h"
 
+#include <bit>
+
 #include "kernels/common/precision.h"
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/onednn.h"
@@ -23,6 +25,13 @@ bool MultipliesInBfloat16() {
   return precision == Precision::kBfloat16 && (dnnl_get_effective_cpu_isa() & kNeeded) == kNeeded;
 }
 
+bool AllFinite(const float* values, int64_t count) {
+  constexpr uint32_t kExponent = 0x7f800000;
+  int found = 0;  // Without a branch, the compiler can use vectors.
+  for (int64_t i = 0; i < count; ++i) found |= int{(std::bit_cast<uint32_t>(values[i]) & kExponent) == kExponent};
+  return found == 0;
+}
+
 const std::byte* InBfloat16(Call& call, const float* values, int64_t count) {
   auto* rounded = call.Scratch<std::byte>(count * SizeOf(DType::kBfloat16));
   Convert(values, DType::kFloat32, rounded, DType::kBfloat16, count);
@@ -32,6 +41,7 @@ const std::byte* InBfloat16(Call& call, const float* values, int64_t count) {
 bool GemmInBfloat16(Call& call, const GemmShape& shape, const float* a, const float* b, const float* bias, float* c,
                     const float* other) {
   if (std::min({shape.m, shape.n, shape.k}) < kShortestSide || !MultipliesInBfloat16()) return false;
+  if (!AllFinite(a, shape.batch * shape.m * shape.k) || !AllFinite(b, shape.batch * shape.k * shape.n)) return false;
   const Ints key{shape.batch, shape.m, shape.n, shape.k};
   const Ints flags{int{shape.transpose_a}, int{shape.transpose_b}, int{bias != nullptr}};
   const auto primitive = CachedPrimitive(PrimitiveKey("matmul", {key, flags}), [&] {

@@ -1,7 +1,4 @@
 // Convolutions on oneDNN, where it has a fast kernel for the shape and the processor.
-#include <algorithm>
-#include <cmath>
-
 #include "kernels/cpu/bfloat16.h"
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/onednn.h"
@@ -92,7 +89,11 @@ bool IsWeightGradientSafe(const ConvolutionShape& shape) {
 }
 
 // With few channels in a group, a convolution is limited by memory and not by its multiplications.
-bool IsRounded(const ConvolutionShape& shape) { return shape.weight[1] >= kLine && MultipliesInBfloat16(); }
+bool IsRounded(const ConvolutionShape& shape, const float* data, const float* result_gradient) {
+  return shape.weight[1] >= kLine && MultipliesInBfloat16() &&
+         (data == nullptr || AllFinite(data, shape.data.elements())) &&
+         (result_gradient == nullptr || AllFinite(result_gradient, shape.result.elements()));
+}
 
 std::shared_ptr<const Primitive> Find(int target, const ConvolutionShape& shape, bool has_bias, bool rounded) {
   const Epilogue epilogue = target == DNNL_ARG_DST ? shape.epilogue : Epilogue{};
@@ -116,7 +117,7 @@ const void* Factor(Call& call, const float* images, const Shape& shape, bool rou
 
 bool TryConvolveOneDnn(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays) {
   if (!IsSafe(shape.window)) return false;
-  const bool rounded = IsRounded(shape);
+  const bool rounded = IsRounded(shape, arrays.from, nullptr);
   const auto primitive = Find(DNNL_ARG_DST, shape, arrays.bias != nullptr, rounded);
   if (primitive->is_reference()) return false;
   const bool is_sound = primitive->Execute(call, {{DNNL_ARG_SRC, Factor(call, arrays.from, shape.data, rounded)},
@@ -134,7 +135,7 @@ bool TryConvolveOneDnn(Call& call, const ConvolutionShape& shape, const Convolut
 
 bool TryDataGradientOneDnn(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays) {
   if (!IsSafe(shape.window)) return false;
-  const bool rounded = IsRounded(shape);
+  const bool rounded = IsRounded(shape, nullptr, arrays.from);
   const auto primitive = Find(DNNL_ARG_DIFF_SRC, shape, false, rounded);
   if (primitive->is_reference()) return false;
   primitive->Execute(call, {{DNNL_ARG_DIFF_DST, Factor(call, arrays.from, shape.result, rounded)},
@@ -146,15 +147,13 @@ bool TryDataGradientOneDnn(Call& call, const ConvolutionShape& shape, const Conv
 
 bool TryWeightGradientOneDnn(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays) {
   if (!IsWeightGradientSafe(shape)) return false;
-  const bool rounded = IsRounded(shape);
+  const bool rounded = IsRounded(shape, arrays.data, arrays.gradient);
   const auto primitive = Find(DNNL_ARG_DIFF_WEIGHTS, shape, false, rounded);
   if (primitive->is_reference()) return false;
   primitive->Execute(call, {{DNNL_ARG_DIFF_DST, Factor(call, arrays.gradient, shape.result, rounded)},
                             {DNNL_ARG_SRC, Factor(call, arrays.data, shape.data, rounded)},
                             {DNNL_ARG_DIFF_WEIGHTS, arrays.result}});
-  // The bfloat16 kernels multiply pixels in pairs, and fill a pair with 0, which turns an infinity beside it into NaN.
-  return !rounded || std::all_of(arrays.result, arrays.result + shape.weight.elements(),
-                                 [](float value) { return std::isfinite(value); });
+  return true;
 }
 
 }  // namespace tn::cpu

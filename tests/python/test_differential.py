@@ -91,3 +91,19 @@ def test_the_instruction_set_reaches_onednn_and_is_then_fixed():
     result = run_python(source, ONEDNN_VERBOSE="profile")
     assert "isa:Intel SSE4.1" in result.stdout
     assert "instruction_set: it can be set only once" in result.stderr
+
+
+@pytest.mark.parametrize("special", ["data", "gradient"])
+def test_bfloat16_keeps_nan_from_the_neighbours_of_an_odd_channel(special):
+    source = f"""
+        import sys
+        sys.path.append({str(Path(__file__).parent)!r})
+        import numpy, differential, drawn_problems
+        shapes, attributes = [(2, 17, 6, 6), (5, 17, 2, 2)], dict(kernel=(2, 2), num_filter=5)
+        problem = drawn_problems.Problem("Convolution", shapes, attributes | dict(no_bias=True), 2)
+        problem.precision, problem.coarse, problem.special = "bfloat16", True, {special!r}
+        for seed in range(20):
+            differential.check(problem, numpy.random.default_rng(seed))
+    """
+    result = run_python(source)
+    assert result.returncode == 0, result.stderr

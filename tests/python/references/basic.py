@@ -313,7 +313,8 @@ def convolution(
             for t, m, (_, _, s, d) in zip(tap, size, geometry, strict=True)
         ]
         patch = x[(slice(None), slice(first, first + weight.shape[1]), *window)]
-        result[:, f] += np.tensordot(weight[(f, slice(None), *tap)], patch, (0, 1))
+        # Not a dot product, whose BLAS skips a weight of 0 even beside an infinity.
+        result[:, f] += np.einsum("c,nc...->n...", weight[(f, slice(None), *tap)], patch)
     return result if bias is None else result + along(bias, 1, result.ndim)
 
 
