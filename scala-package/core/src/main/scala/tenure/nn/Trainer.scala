@@ -2,7 +2,8 @@ package tenure.nn
 
 import tenure._
 
-/** Applies an optimizer to the parameters that `net` has now, and owns the optimizer's state for them.
+/** Applies an optimizer to the parameters that `net` has now, and owns the optimizer's state for them. If `net` gains a
+  * parameter that no trainer has, `step` throws.
   *
   * With the `kvstore` "dist_sync", every rank takes rank 0's weights, and gradients are summed over the ranks.
   */
@@ -10,12 +11,12 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
   def this(net: Layer, optimizer: Optimizer) = this(net, optimizer, null)
 
   private val parameters = net.parameters.values.filter(_.isLearned).toVector.distinct
-  private val coverage = orDispose(new Coverage(net, parameters))
   private val updater = Optimizer.getUpdater(optimizer).within(this)
   updater.task = {
     val paths = net.parameters.toSeq.groupMap(_._2)(_._1)
     Optimizer.Task(multipliesRescale = true, aliases = parameters.map(p => paths(p) :+ p.name))
   }
+  private val coverage = orDispose(new Coverage(net, parameters))
   private val store = orDispose(KVStore.forTraining(this, kvstore))
   for (ranks <- store; (parameter, index) <- parameters.zipWithIndex)
     orDispose(parameter.whenInitialized(values => ranks.broadcast(Seq(s"parameter $index" -> values))))
