@@ -8,7 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from tenure import _native, autograd
+from tenure import _native
+from tenure._native import RECORDING, TRAINING
 from tenure.base import ArgumentTypeError, NotSupportedError, StateError, TenureError
 from tenure.gluon.block._tracing import Sample, TracedCall, split_arguments
 
@@ -69,7 +70,7 @@ def call_to_export(block: HybridBlock) -> TracedCall:
     if not call.depends_on_modes:
         return call
     try:
-        training = sample.trace(function, autograd.RECORDING | autograd.TRAINING)
+        training = sample.trace(function, RECORDING | TRAINING)
     except Exception:  # The block need not be able to train on such inputs.
         return call
     return training if training.obstacle is None and _predict_alike(call, training) else call

@@ -40,13 +40,16 @@ class TracedShape(tuple[int, ...]):
         shape._source, shape._axes = weakref.ref(source), axes
         return shape
 
+    def _live_source(self) -> ShapeSource | None:
+        return None if self._source is None else self._source()
+
     def _guard_size(self, position: int) -> None:
-        if (source := self._source and self._source()) is not None:
+        if (source := self._live_source()) is not None:
             axis = position if self._axes is None else self._axes[position]
             _native.guard_size(source.array, axis)
 
     def __len__(self) -> int:
-        if (source := self._source and self._source()) is not None:
+        if (source := self._live_source()) is not None:
             _native.rank(source.array)
         return super().__len__()
 
@@ -54,7 +57,7 @@ class TracedShape(tuple[int, ...]):
         sizes = super().__getitem__(key)
         if not isinstance(key, slice):
             self._guard_size(operator.index(key))
-        elif (source := self._source and self._source()) is not None:
+        elif (source := self._live_source()) is not None:
             axes = range(len(self)) if self._axes is None else self._axes
             return TracedShape.of(source, sizes, axes[key])
         return sizes
@@ -66,7 +69,7 @@ class TracedShape(tuple[int, ...]):
         return tuple(super().__iter__())
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self._read(_never_used(sys._getframe(1))))
+        return iter(self._read(_never_used(sys._getframe(1), len(self))))
 
     def __radd__(self, other: tuple[Any, ...]) -> Any:
         return other + self._read()
@@ -89,14 +92,15 @@ for _name in ("count", "index"):
     setattr(TracedShape, _name, _reading_all(_name))
 
 
-def _never_used(frame: FrameType) -> frozenset[int]:
+def _never_used(frame: FrameType, count: int) -> frozenset[int]:
     """If the frame is at `_, length = shape`, the positions that go to names which it never reads.
 
     For bytecode that it does not recognize, every position counts as used.
     """
     code = list(dis.get_instructions(frame.f_code))
     current, *following = [each for each in code if each.offset >= frame.f_lasti]
-    if current.opname != "UNPACK_SEQUENCE" or _REFLECTIVE.intersection(frame.f_code.co_names):
+    unpacks_it = (current.opname, current.argval) == ("UNPACK_SEQUENCE", count)
+    if not unpacks_it or _REFLECTIVE.intersection(frame.f_code.co_names):
         return frozenset()
     targets: list[str] = []
     for instruction in following:
@@ -105,7 +109,7 @@ def _never_used(frame: FrameType) -> frozenset[int]:
         targets += _names_in(instruction)
     loaded = {name for each in code if "LOAD" in each.opname for name in _names_in(each)}
     return frozenset(
-        position for position, name in enumerate(targets[: current.argval]) if name not in loaded
+        position for position, name in enumerate(targets[:count]) if name not in loaded
     )
 
 
