@@ -2,8 +2,8 @@ package tenure
 
 import java.nio.{BufferOverflowException, BufferUnderflowException, ByteBuffer, ByteOrder, ReadOnlyBufferException}
 
-/** Moves elements between native arrays and Java's. Equal types take one copy, but for a buffer that is on the heap
-  * or not in the machine's byte order.
+/** Moves elements between native arrays and Java's. Equal types take one copy, but for a buffer that is on the heap or
+  * not in the machine's byte order.
   *
   * A Java array that is not tiny is pinned during its copy, which holds the collector up. So queued work is waited for
   * first.
@@ -113,6 +113,6 @@ final class NDArrayInternal private[tenure] (array: NDArray) {
   def toByteArray: Array[Byte] = toIntArray.map(_.toByte)
 
   /** In the array's own type, and the machine's byte order. */
-  def getRaw: Array[Byte] = 
+  def getRaw: Array[Byte] =
     array.copyTo(HostCopy.inNativeOrder(new Array[Byte](Math.multiplyExact(array.size, array.dtype.bytes)))).array
 }

@@ -45,7 +45,9 @@ class SavedModelSuite extends Checked {
       (identity, Set()),
       (afterItsArray, Set(2))
     )
-    for (((function, fixed), index) <- cases.zipWithIndex; model = served(layer(function), normal(2, 3, 4)); axis <- 0 to 2) {
+    for (
+      ((function, fixed), index) <- cases.zipWithIndex; model = served(layer(function), normal(2, 3, 4)); axis <- 0 to 2
+    ) {
       val x = normal(Seq(2, 3, 4).updated(axis, 5): _*)
       if (fixed(axis)) fails[ArgumentError](", but the model needs")(model(x))
       else assertEquals(model(x), function(x), s"case $index, axis $axis")
@@ -56,14 +58,16 @@ class SavedModelSuite extends Checked {
   }
 
   scoped("the library's layers serve any batch and any picture") {
-    val net = new Sequential(new Conv2D(4, 3), new BatchNorm, new GlobalAvgPool2D, new Flatten, new LayerNorm, new Dense(2))
+    val net =
+      new Sequential(new Conv2D(4, 3), new BatchNorm, new GlobalAvgPool2D, new Flatten, new LayerNorm, new Dense(2))
     val x = normal(3, 2, 7, 6)
     assertClose(served(net, normal(1, 2, 5, 5))(x).toArray, net(x).toArray, 1e-4f)
   }
 
   scoped("an export replaces both files or neither, and a mixture is refused") {
     inFolder { folder =>
-      val (prefix, symbol, params) = (s"$folder/net", folder.resolve("net-symbol.json"), folder.resolve("net-0000.params"))
+      val (prefix, symbol, params) =
+        (s"$folder/net", folder.resolve("net-symbol.json"), folder.resolve("net-0000.params"))
       val x = normal(1, 2)
       new Dense(2, "relu").exportModel(prefix, x)
       val old = Files.readString(symbol)

@@ -129,8 +129,8 @@ abstract class Layer extends ResourceOwner("a Layer") {
     for ((path, p) <- wanted) p.set(if (p.isInitialized) saved(path) else saved(path).asInContext(ctx))
   }
 
-  /** Saves PREFIX-symbol.json and PREFIX-0000.params, for a Predictor in any language. The input is named "data".
-    * Where `forward` reads a size, the model takes only inputs that agree with `sample` in it.
+  /** Saves PREFIX-symbol.json and PREFIX-0000.params, for a Predictor in any language. The input is named "data". Where
+    * `forward` reads a size, the model takes only inputs that agree with `sample` in it.
     */
   final def exportModel(prefix: String, sample: NDArray): Unit = Autograd.pause(ResourceScope.using() {
     apply(sample) // Every parameter then has its values.

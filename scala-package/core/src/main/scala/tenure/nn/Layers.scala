@@ -42,7 +42,8 @@ final class Dense(units: Int, activation: String = null, useBias: Boolean = true
   def this(units: Int, activation: String) = this(units, activation, true)
 
   override protected def forward(x: NDArray): NDArray = {
-    val inputs = x :: weight.data(Shape(units, x.shape.unguarded.drop(1).product), x) :: bias.map(_.data(Shape(units), x)).toList
+    val inputs =
+      x :: weight.data(Shape(units, x.shape.unguarded.drop(1).product), x) :: bias.map(_.data(Shape(units), x)).toList
     Activation.of(activation, Operation("FullyConnected")(inputs: _*)("num_hidden" -> units, "no_bias" -> !useBias))
   }
 }
@@ -68,7 +69,8 @@ final class Conv2D(
   override protected def forward(x: NDArray): NDArray = {
     Errors.check(x.shape.length == 4, s"Conv2D needs (batch, channels, height, width), not ${x.shape}")
     val inputs =
-      x :: weight.data(Shape(channels, x.shape.unguarded(1), kernel, kernel), x) :: bias.map(_.data(Shape(channels), x)).toList
+      x :: weight
+        .data(Shape(channels, x.shape.unguarded(1), kernel, kernel), x) :: bias.map(_.data(Shape(channels), x)).toList
     val window =
       Seq[(String, Any)]("kernel" -> (kernel, kernel), "stride" -> (stride, stride), "pad" -> (padding, padding))
     Activation.of(
@@ -138,7 +140,9 @@ final class LayerNorm(epsilon: Float = 1e-5f) extends Layer {
   def this() = this(1e-5f)
 
   override protected def forward(x: NDArray): NDArray =
-    Operation("LayerNorm")(x +: perFeature.map(_.data(Shape(x.shape.unguarded.toVector.takeRight(1)), x)): _*)("eps" -> epsilon)
+    Operation("LayerNorm")(x +: perFeature.map(_.data(Shape(x.shape.unguarded.toVector.takeRight(1)), x)): _*)(
+      "eps" -> epsilon
+    )
 }
 
 /** Replaces each index, which is below `inputDim`, by a learned vector of `outputDim` floats. An index that is negative

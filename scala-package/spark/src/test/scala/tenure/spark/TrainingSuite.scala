@@ -73,6 +73,20 @@ class TrainingSuite extends SparkChecks("local[2]") {
     fails[java.io.IOException]("already exists")(pipeline.stages.head.asInstanceOf[NetworkModel].save(fitted))
   }
 
+  test("a model replaces its folder, and refuses another model's parameters") {
+    val (folder, other) = (newPath(), newPath())
+    val data = frame(16)
+    val models =
+      Seq("relu", "tanh").map(kind => estimator(classifier(x => Symbol.api.Activation(Some(x), kind))).fit(data))
+    models.foreach(_.write.overwrite().save(folder.toString))
+    assertEquals(outputsOf(NetworkModel.load(folder.toString).transform(data)), outputsOf(models.last.transform(data)))
+    models.head.save(other.toString)
+    for (name <- Seq("network-0000.params", ".network-0000.params.crc"))
+      java.nio.file.Files
+        .copy(other.resolve(name), folder.resolve(name), java.nio.file.StandardCopyOption.REPLACE_EXISTING)
+    fails[BadFileError]("another graph")(NetworkModel.load(folder.toString))
+  }
+
   test("scores are a Predictor's, and the other columns stay as they were") {
     val model = estimator().fit(frame(16)).setBatchSize(7).setOutputName("scores")
     val note = new MetadataBuilder().putString("note", "kept").build()
