@@ -91,7 +91,8 @@ static void initialize_layer(const TnCallContext* call, int64_t outputs, long in
 static void resume(const TnCallContext* call, const Checkpoint* from, TnNDArrayHandle* weights,
                    TnOptimizerHandle optimizer) {
   TnArrayListHandle saved = 0;
-  check(TnArraysLoad(call, from->weights, &saved));
+  TnSymbolHandle network = 0;
+  check(TnModelLoad(call, from->symbol, from->weights, from->optimizer, &network, &saved));
   for (int index = 0; index < WEIGHTS; ++index) check(TnArrayListGetArray(call, saved, index, &weights[index]));
   check(TnOptimizerLoadState(call, optimizer, from->optimizer));
 }
@@ -193,9 +194,8 @@ int main(int argc, char** argv) {
     check(TnNDArrayAttachGradient(&run, weights[index], TN_GRADIENT_WRITE, 0));
 
   for (long epoch = from; epoch < to; ++epoch) train_epoch(table, epoch, graph, weights, optimizer);
-  check(TnSymbolSave(&run, network, last.symbol));
-  check(TnArraysSave(&run, last.weights, weights, kSavedNames, WEIGHTS));
-  check(TnOptimizerSaveState(&run, optimizer, last.optimizer));
+  check(TnModelSaveWithOptimizer(&run, last.symbol, network, last.weights, weights, kSavedNames, WEIGHTS,
+                                 last.optimizer, optimizer));
   serve(&run, table, &last);
 
   check(TnScopeClose(run.scope));

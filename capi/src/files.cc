@@ -2,7 +2,9 @@
 #include "core/io/idx.h"
 #include "core/io/input.h"
 #include "core/io/model_files.h"
+#include "core/io/optimizer_state.h"
 #include "core/io/params.h"
+#include "core/optimizer/optimizer.h"
 
 using namespace tn;
 
@@ -55,6 +57,19 @@ TnStatus TnModelSave(const TnCallContext* call, const char* symbol_path, TnSymbo
     if (states_path != nullptr) states_file = FileArgument(c, states_path, states, state_names, state_count);
     SaveModel(*Resolve<Graph>(symbol), std::string(RequiredText(symbol_path, "symbol_path")),
               FileArgument(c, params_path, parameters, parameter_names, parameter_count), std::move(states_file));
+  });
+}
+
+TnStatus TnModelSaveWithOptimizer(const TnCallContext* call, const char* symbol_path, TnSymbolHandle symbol,
+                                  const char* params_path, const TnNDArrayHandle* parameters,
+                                  const char* const* parameter_names, int64_t parameter_count, const char* states_path,
+                                  TnOptimizerHandle optimizer) {
+  return Guard(call, [&](const Call& c) {
+    ArrayFile weights = FileArgument(c, params_path, parameters, parameter_names, parameter_count);
+    ArrayFile states{std::string(RequiredText(states_path, "states_path")),
+                     OptimizerStateArrays(*Resolve<Optimizer>(optimizer))};
+    SaveModel(*Resolve<Graph>(symbol), std::string(RequiredText(symbol_path, "symbol_path")), std::move(weights),
+              std::move(states));
   });
 }
 

@@ -148,7 +148,7 @@ TnStatus TnOptimizerUpdate(const TnCallContext* call, TnOptimizerHandle optimize
 TnStatus TnOptimizerSaveState(const TnCallContext* call, TnOptimizerHandle optimizer, const char* path) {
   return Guard(call, [&](const Call& c) {
     c.RequireUntraced("save arrays");
-    SaveOptimizerState(std::string(RequiredText(path, "path")), *Resolve<Optimizer>(optimizer));
+    SaveArrays(std::string(RequiredText(path, "path")), OptimizerStateArrays(*Resolve<Optimizer>(optimizer)));
   });
 }
 

@@ -54,7 +54,7 @@ class Contents {
 
 }  // namespace
 
-void SaveOptimizerState(const std::string& path, Optimizer& optimizer) {
+NamedArrays OptimizerStateArrays(Optimizer& optimizer) {
   NamedArrays list;
   const auto add = [&](std::string name, NDArray array) {
     list.names.push_back(std::move(name));
@@ -68,7 +68,7 @@ void SaveOptimizerState(const std::string& path, Optimizer& optimizer) {
   add("weights", ToArray(rows, DType::kInt64));
   add("optimizer", ToArray(optimizer.name(), DType::kUint8));
   add("version", ToArray(std::array{kFormat}, DType::kInt64));
-  SaveArrays(path, list);
+  return list;
 }
 
 void LoadOptimizerState(Input& input, Optimizer& optimizer) {

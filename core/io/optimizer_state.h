@@ -1,14 +1,13 @@
 // The state of an Optimizer as a file of arrays. docs/formats.md has the layout.
 #pragma once
 
-#include <string>
+#include "core/io/array_list.h"
 
 namespace tn {
 
-class Input;
 class Optimizer;
 
-void SaveOptimizerState(const std::string& path, Optimizer& optimizer);
+NamedArrays OptimizerStateArrays(Optimizer& optimizer);
 // If the file does not fit, nothing changes.
 void LoadOptimizerState(Input& input, Optimizer& optimizer);
 

@@ -112,6 +112,32 @@ TEST_CASE("every mixture of a model's old and new files is refused") {
   }
 }
 
+TEST_CASE("an optimizer's state is saved with its parameters, and fits no others") {
+  const Files files;
+  const std::string symbol_path = files.PathOf("symbol");
+  const std::string params_path = files.PathOf("params");
+  const std::string states_path = files.PathOf("states");
+  const Symbol symbol = Symbol::Compose("elemwise_mul", "out", {Symbol::Variable("data"), Symbol::Variable("scale")});
+  const NDArray scale = NDArray::From<float>({1, 1}, {2});
+  const TnNDArrayHandle handle = scale.get();
+  const char* name = "arg:scale";
+  const auto save = [&](TnOptimizerHandle optimizer) {
+    return TnModelSaveWithOptimizer(nullptr, symbol_path.c_str(), symbol.get(), params_path.c_str(), &handle, &name, 1,
+                                    states_path.c_str(), optimizer);
+  };
+  CHECK(save(0) != TN_OK);
+  CHECK(std::filesystem::is_empty(files.PathOf("")));
+  REQUIRE(save(Optimizer("adam").get()) == TN_OK);
+  CHECK(files.Load() == TN_OK);
+  CHECK(TnOptimizerLoadState(nullptr, Optimizer("adam").get(), states_path.c_str()) == TN_OK);
+
+  std::map<std::string, NDArray> later;
+  later[name] = NDArray::From<float>({1, 1}, {3});
+  SaveModel(symbol_path, symbol, params_path, later);
+  CHECK(files.Predict() == 3);
+  CHECK_FAILS(files.Load(), kBad, "other parameters");
+}
+
 TEST_CASE("a predictor refuses another model's parameters at loading") {
   const TemporaryFolder folder;
   const std::string symbol = folder.Write(

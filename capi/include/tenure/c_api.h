@@ -586,6 +586,12 @@ TN_API TnStatus TnModelSave(const TnCallContext* call, const char* symbol_path, 
                             const char* const* parameter_names, int64_t parameter_count, const char* states_path,
                             const TnNDArrayHandle* states, const char* const* state_names, int64_t state_count);
 
+/** The same, with the state of an optimizer, which TnOptimizerLoadState reads. @since ABI 2 */
+TN_API TnStatus TnModelSaveWithOptimizer(const TnCallContext* call, const char* symbol_path, TnSymbolHandle symbol,
+                                         const char* params_path, const TnNDArrayHandle* parameters,
+                                         const char* const* parameter_names, int64_t parameter_count,
+                                         const char* states_path, TnOptimizerHandle optimizer);
+
 /** Loads a symbol and its parameters, of any version. It fails with TN_ERROR_BAD_FILE if they do not belong together,
  *  or if the file at `states_path`, which may be null and is not loaded, does not belong with them. @since ABI 2 */
 TN_API TnStatus TnModelLoad(const TnCallContext* call, const char* symbol_path, const char* params_path,

@@ -78,6 +78,14 @@ class Graph : public Owner<TnGraphFree> {
   int64_t output_count_ = 0;
 };
 
+// Saves both files or neither. The parameters are named "arg:NAME" or "aux:NAME".
+inline void SaveModel(const std::string& symbol_path, const Symbol& symbol, const std::string& params_path,
+                      const std::map<std::string, NDArray>& parameters) {
+  const detail::NamedHandles named(parameters);
+  Check(TnModelSave(nullptr, symbol_path.c_str(), symbol.get(), params_path.c_str(), named.handles.data(),
+                    named.names.data(), detail::Count(parameters), nullptr, nullptr, nullptr, 0));
+}
+
 // A model that MXNet saved. Any number of threads may run it at once.
 class Predictor : public Owner<TnPredictorFree> {
  public:
