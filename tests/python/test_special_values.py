@@ -6,6 +6,7 @@ from scipy import special
 
 from references.basic import BINARY, SAME_NAME
 from references.tables import REFERENCES
+from support import run_python
 from tenure import nd
 
 INF, NAN = np.inf, np.nan
@@ -69,3 +70,13 @@ def test_every_float16_converts_exactly():
             nd.array(between).astype("float16"), between.astype("float16")
         )
     np.testing.assert_array_equal(nd.array(halves, dtype="float16").astype("float32"), singles)
+
+
+@pytest.mark.cpu
+def test_float16_keeps_its_infinities_and_nan_on_old_processors():
+    source = """
+        x = mx.nd.array([float("inf"), -float("inf"), float("nan")] * 16, dtype="float16")
+        print(*x.astype("float32").asnumpy()[:3])
+    """
+    result = run_python(source, TENURE_INSTRUCTION_SET="sse")
+    assert result.stdout.split() == ["inf", "-inf", "nan"], result.stderr

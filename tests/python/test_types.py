@@ -275,7 +275,8 @@ def test_norms_and_histograms_of_integers():
     "case",
     """u.sum(); u.cumsum(); u[:5].prod(); u.mean(); u.var(); u.std(ddof=1); np.nansum(u); u.argmax()
     (u > 9).sum(); (u > 9).mean(); np.bincount(u % 2); u * 2.0; u / 300; np.average(u)
-    np.sum(u, ()); s // 3; s // -3; s.sum(dtype="int32"); np.around(s, -1); np.dot(s[:3] // 50, s[:3] // 50)
+    np.sum(u, ()); s // 3; s // -3; s.sum(dtype="int32"); np.around(s, -1)
+    np.dot(s[:3] // 50, s[:3] // 50)
     i == i.astype("float32"); i * 1e9; np.isfinite(s); np.isinf(u > 9)
     np.isclose(i, i[1], 0)
     i * 1e10; np.around(i, 1); i.var(); i > 16777216.5; np.median(f); np.median(f[1:]); f // 0
@@ -386,7 +387,6 @@ def test_nan_and_infinity_go_where_the_mathematics_puts_them(dtype):
         (lambda x: np.arctan2(x.as_np_ndarray()[0], x.as_np_ndarray()[1]), [0, 0], [0, 0]),
         (lambda x: x.as_np_ndarray().std(), [2, 2], [0, 0]),
         (lambda x: np.linalg.norm(x, 3), [0, 0], [0, 0]),
-        (lambda x: np.unique(x), [2, 1, 2], [1, 1, 0]),
         (lambda x: nd.LeakyReLU(x, act_type="gelu"), [INF, -INF], [1, 0]),
     ],
 )

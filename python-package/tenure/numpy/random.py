@@ -105,8 +105,8 @@ def uniform(
     unit = _unit(_UNIFORM, size, dtype, ctx, low, high)
     operands = all_arrays(unit, low, high)
     result_type = operands[0].dtype if dtype is None else dtype
-    spread = broadcast_arrays(*map(widened, operands))
-    return deliver(_internal._scale_uniform(*spread, dtype=result_type), out)
+    unit, low, high = broadcast_arrays(*map(widened, operands))
+    return deliver(_internal._scale_uniform(unit, low, high, dtype=result_type), out)
 
 
 def normal(
