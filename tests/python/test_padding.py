@@ -163,3 +163,8 @@ def test_ctc_refuses_a_wrong_label_unless_its_weight_is_0(labels):
 def test_ctc_does_not_read_labels_beyond_their_lengths():
     for found, expected in zip(ctc([[1, nan, 9]], None, [1]), ctc([[1]]), strict=True):
         assert_array_equal(found, expected)
+
+
+def test_a_mask_keeps_all_the_digits_of_its_value():
+    masked = nd.SequenceMask(nd.zeros((2, 1), dtype="int64"), nd.ones(1), True, 2**53 + 1)
+    assert masked.asnumpy().tolist() == [[0], [2**53 + 1]]

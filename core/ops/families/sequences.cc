@@ -60,7 +60,7 @@ void DefineMasks(AddOp add) {
   Op mask = Sequence(
       "SequenceMask", "Sets all beyond the end of each sequence to a constant.",
       [](const ComposeContext& c) -> Values {
-        return {c.input_count() == 1 ? c.input(0) : Where(Timeline(c).Inside(), c.input(0), c.attrs().Float("value"))};
+        return {c.input_count() == 1 ? c.input(0) : Where(Timeline(c).Inside(), c.input(0), c.attrs()["value"])};
       },
       "(3,2); (4,3,2) (3,):<5 use_sequence_length=True value=-1; (3,4) (3,):<5 use_sequence_length=True axis=1");
   mask.attrs = {mask.attrs.defs()[0], {"value", kFloat, "0", "The constant."}, mask.attrs.defs()[1]};
