@@ -18,6 +18,13 @@ ForkSafeMutex::ForkSafeMutex() {
   next_ = std::exchange(first_mutex, this);
 }
 
+ForkSafeMutex::~ForkSafeMutex() {
+  const std::scoped_lock lock(list_mutex);
+  ForkSafeMutex** link = &first_mutex;
+  while (*link != this) link = &(*link)->next_;
+  *link = next_;
+}
+
 void ForkSafeMutex::LockAll() {
   list_mutex.lock();
   for (ForkSafeMutex* mutex = first_mutex; mutex != nullptr; mutex = mutex->next_) mutex->lock();

@@ -6,11 +6,12 @@
 
 namespace tn {
 
-// A process-wide mutex that the child of fork() finds unlocked, with its data whole.
-// It must be a leaf (its holder takes no other lock) and must never be destroyed.
+// A mutex that the child of fork() finds unlocked, with its data whole. It must be a leaf: its holder takes no other
+// lock, and neither makes nor destroys such a mutex.
 class ForkSafeMutex : public std::mutex {
  public:
   ForkSafeMutex();
+  ~ForkSafeMutex();
 
   // For the fork handlers.
   static void LockAll();

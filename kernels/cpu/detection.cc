@@ -58,10 +58,12 @@ using Reads = std::vector<std::pair<int64_t, double>>;
 
 std::vector<Reads> WindowsAlong(const Attrs& attrs, const Box& box, int side, int64_t pixels) {
   const int64_t windows = attrs.IntList("pooled_size")[1 - side];
+  constexpr int64_t kMostPoints = 1 << 16;
   const bool aligned = attrs.Bool("aligned");
   const double extent = aligned ? box.high[side] - box.low[side] : std::max(box.high[side] - box.low[side], 1.0);
   const double width = extent / static_cast<double>(windows);
   const double points = attrs.Int("sample_ratio") > 0 ? attrs.Float("sample_ratio") : std::ceil(width);
+  TN_REQUIRE(points <= kMostPoints, "a window may have at most ", kMostPoints, " sampling points on a side");
   const auto last = static_cast<double>(pixels - 1);
   std::vector<Reads> all(windows);
   for (int64_t window = 0; window < windows && pixels > 0; ++window) {

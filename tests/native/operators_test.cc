@@ -46,6 +46,7 @@ std::vector<NDArray> MakeInputs(const tn::Sample& sample, const char* dtype) {
 // The outputs, then the inputs as the operator left them, then their gradients.
 std::vector<double> Evaluate(const tn::Op& op, const tn::Sample& sample, const char* dtype) {
   const std::vector<NDArray> inputs = MakeInputs(sample, dtype);
+  if (std::string_view(op.name) == "_unrecorded") return {};  // Its whole job is to refuse a recording.
   for (const NDArray& input : inputs) input.AttachGradient();
   Check(TnRandomSeed(nullptr, 3));
   const std::vector<NDArray> outputs =

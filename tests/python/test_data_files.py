@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import tenure as mx
+from support import run_python
 from tenure import image, recordio
 from tenure.base import BadFileError
 from tenure.gluon.data import RecordFileDataset, vision
@@ -306,3 +307,18 @@ def test_cifar_refuses_damage_and_a_choice_of_files(tmp_path):
     (tmp_path / "two/cifar-10-binary.tar.gz").write_bytes(stored.replace(b"xxxx", b"xyxx", 1))
     with pytest.raises(BadFileError, match=r"tar\.gz.*CRC"):
         vision.CIFAR10(tmp_path / "two", train=False)
+
+
+@pytest.mark.cpu
+def test_a_process_forks_after_its_readers_are_freed(tmp_path):
+    (tmp_path / "rows.csv").write_text("1.5\n2.5\n")
+    source = f"""
+        import os
+        for _ in range(20):
+            mx.io.CSVIter(data_csv={str(tmp_path / "rows.csv")!r}, data_shape=(1,), batch_size=1)
+        if os.fork() == 0:
+            os._exit(int(mx.nd.ones(7).sum().asscalar()))
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+    """
+    result = run_python(source, MALLOC_PERTURB_="85")
+    assert result.returncode == 0, result.stderr

@@ -222,9 +222,8 @@ def test_whole_results_are_exact():
 def test_conversions_by_vectors_are_those_of_single_elements(dtype):
     bits = np.random.default_rng(0).integers(1 << 32, size=3000, dtype="uint32")
     halfway = (bits & 0xFFFF0000 | 0x8000).view("float32")
-    x = nd.array(
-        np.concatenate([np.arange(-99, 99, dtype="float32") / 7, bits.view("float32"), halfway])
-    )
+    x = np.concatenate([np.arange(-99, 99, dtype="float32") / 7, bits.view("float32"), halfway])
+    x = nd.array(x[abs(x) < 2**31] if dtype == "int32" else x)
     singly = [x[i : i + 15].astype(dtype).astype("float32") for i in range(0, len(x), 15)]
     together = x.astype(dtype).astype("float32")
     np.testing.assert_array_equal(together.asnumpy(), nd.concat(*singly, dim=0).asnumpy())

@@ -186,7 +186,9 @@ def test_the_library_exports_exactly_its_header():
     header = (ROOT / "capi/include/tenure/c_api.h").read_text()
     library = Path(mx.__file__).parent / "lib/libtenure.so.1"
     listing = subprocess.check_output(["nm", "-D", "--defined-only", os.fspath(library)], text=True)
-    exported = {line.split()[-1].split("@")[0] for line in listing.splitlines()} - {"TENURE_1"}
+    exported = {
+        line.split()[-1].split("@")[0] for line in listing.splitlines() if " A " not in line
+    }
     assert exported == set(re.findall(r"^TN_API .*?(Tn\w+)\(", header, re.M))
 
 
