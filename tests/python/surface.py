@@ -91,7 +91,7 @@ def parameters(function, is_method):
                 each.VAR_KEYWORD: "(**)",
             }[each.kind]
         )
-        if type(each.default) in (bool, int, float, str, tuple):
+        if isinstance(each.default, bool | int | float | str | tuple):
             endings.append(f"({each.name}) gets {each.default!r}")
     return endings
 

@@ -243,7 +243,7 @@ def test_an_update_by_hand_applies_no_gradient_of_an_earlier_batch(update):
     job = after_one_step(Gluon)
     weight, loss = job.net.weight.data(), job.differentiate(BAD)
     on_another_thread(lambda: catch(loss))
-    with pytest.raises(StateError, match="earlier batch.*index 9"):
+    with pytest.raises(StateError, match=r"earlier batch.*index 9"):
         update(weight, job.grad)
     assert job.state[0] == -1
     job.differentiate(1)
