@@ -1,4 +1,6 @@
 // Fused optimizer steps, for one parameter or for many at once.
+#include <cmath>
+
 #include "core/ops/registry.h"
 
 namespace tn {
@@ -56,6 +58,22 @@ Op Single(const char* name, const char* doc, const char* inputs, AttrSchema attr
 
 int GroupSize(const InferContext& c) { return c.input_count() / static_cast<int>(c.attrs()["lrs"].reals.size()); }
 
+// These would turn every weight into NaN, which no later step can mend.
+void CheckOptions(const Attrs& attrs) {
+  for (const double rate : attrs["lrs"].reals) TN_REQUIRE(std::isfinite(rate), "the learning rate cannot be ", rate);
+  for (const double decay : attrs["wds"].reals) TN_REQUIRE(std::isfinite(decay), "wd cannot be ", decay);
+  const std::span<const AttrDef> defs = attrs.schema().defs();
+  for (int index = 0; index < std::ssize(defs); ++index) {
+    if (defs[index].type != kFloat) continue;
+    const std::string_view name = defs[index].name;
+    const double value = attrs.at(index).real;
+    TN_REQUIRE(!std::isnan(value) && (name != "rescale_grad" || std::isfinite(value)), name, " cannot be ", value);
+    if (name == "beta1" || name == "beta2" || name == "gamma1" || name == "rho")
+      TN_REQUIRE(value >= 0 && value < 1, name, " must be at least 0 and below 1, not ", value);
+    if (name == "epsilon" || name == "eps") TN_REQUIRE(value >= 0, name, " cannot be ", value);
+  }
+}
+
 template <int kGroupSize>
 Specs InferMany(const InferContext& c) {
   const int64_t count = std::ssize(c.attrs()["lrs"].reals);
@@ -64,6 +82,7 @@ Specs InferMany(const InferContext& c) {
       c.input_count() == count * kGroupSize && std::ssize(c.attrs()["wds"].reals) == count && steps.size() == count,
       "each parameter needs ", kGroupSize, " inputs and one entry in each of lrs, wds and steps");
   TN_REQUIRE(*std::min_element(steps.begin(), steps.end()) >= 1, "steps count from 1");
+  CheckOptions(c.attrs());
   CheckGroups(c, kGroupSize);
   return {};
 }
