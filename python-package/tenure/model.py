@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from tenure import _native
+from tenure import _dtypes, _native
 from tenure import ndarray as nd
 from tenure.base import MismatchError, _Path
 from tenure.ndarray import NDArray
@@ -26,6 +26,21 @@ class BatchEndParam(NamedTuple):
     nbatch: int
     eval_metric: Any
     locals: dict[str, Any]
+
+
+def _mark_constants(symbol: Symbol, constants: Mapping[str, NDArray]) -> None:
+    """Notes that training must leave those arguments alone, and what no operator may imply."""
+    if wanted := constants.keys() & symbol.list_arguments():
+        for node in symbol.get_internals():
+            if node.name in wanted and node.get_children() is None:
+                array = constants[node.name]
+                shape, dtype = str(array.shape), str(_dtypes.code_of(array.dtype))
+                node._set_attr(__constant__="True", __shape__=shape, __dtype__=dtype)
+
+
+def _constants_of(symbol: Symbol) -> set[str]:
+    annotations = symbol.attr_dict()
+    return {name for name in annotations if annotations[name].get("__constant__") == "True"}
 
 
 def _symbol_path(prefix: _Prefix) -> str:

@@ -100,6 +100,7 @@ class Trainer:
             if self._reached is not None and not any(map(any, new)):
                 batch_size = replicas.mean_of(batch_size)  # The last sum has not been used yet.
             else:
+                self._refuse_summing_twice()
                 if not replicas.has_other_ranks:  # A refusal then leaves the gradients unsummed.
                     self._due(replicas.reached_by(new), ignore_stale_grad)
                 batch_size, self._reached = replicas.sum_gradients(new, batch_size, self._optimizer)
@@ -126,7 +127,11 @@ class Trainer:
         if replicas := self._find_replicas():
             new = replicas.find_new_gradients()
             if self._reached is None or any(map(any, new)):
+                self._refuse_summing_twice()
                 self._reached = replicas.sum_gradients(new, 1, self._optimizer)[1]
+                for param in self._params:
+                    is_replicated = replicas.has_other_ranks or bool(param._copies)
+                    param._holds_sum = is_replicated and param._grad_req == "add"
             self._sums_apart = True
         else:
             self._due(None, ignore_stale_grad=True)  # There is no sum, but a failure is raised.
@@ -139,6 +144,17 @@ class Trainer:
                 raise StateError("call allreduce_grads before update")
             batch_size = replicas.mean_of(batch_size)
         self._apply(batch_size, ignore_stale_grad)
+
+    def _refuse_summing_twice(self) -> None:
+        """Passes that add to the sum on every replica would make it count once for each."""
+        if self._reached:
+            for param in self._params:
+                if param._holds_sum and param in self._reached:
+                    raise StateError(
+                        f"the gradient of {param.name!r} holds a sum from allreduce_grads, which "
+                        "would count again for each device or rank; with grad_req='add', sum once, "
+                        "after the last backward pass, or discard the sum with zero_grad()"
+                    )
 
     def _find_replicas(self) -> Replicas | None:
         """Every step begins here."""

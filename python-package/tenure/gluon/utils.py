@@ -64,7 +64,8 @@ def clip_global_norm(
 
     Returns the old norm: as a number with `check_isfinite`, and otherwise as an array.
     """
-    arrays = [array.as_nd_ndarray() for array in arrays]
+    # Layers that share a weight give the same gradient, which must count and be scaled once.
+    arrays = [array.as_nd_ndarray() for array in {id(each): each for each in arrays}.values()]
     with autograd.pause():
         norms = (each.norm(out_dtype="float32").as_in_context(arrays[0].context) for each in arrays)
         norm = nd.concat(*norms, dim=0).norm()

@@ -18,9 +18,10 @@ from tenure.io import DataBatch, DataDesc, DataIter, NDArrayIter
 from tenure.ndarray import NDArray
 
 
-def _read_list(path: str, label_width: int) -> dict[int, list[Any]]:
-    """Each line has a key, labels and a file's name, separated by tabs."""
+def _read_list(path: str, label_width: int) -> tuple[dict[int, list[Any]], dict[int, int]]:
+    """The entry of each key, and its line: the key, labels and a name, separated by tabs."""
     entries: dict[int, list[Any]] = {}
+    line_numbers: dict[int, int] = {}
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as lines:
         for number, line in enumerate(lines, 1):
             if not line.strip():
@@ -40,10 +41,10 @@ def _read_list(path: str, label_width: int) -> dict[int, list[Any]]:
                 )
             if key in entries:
                 raise BadFileError(f"line {number} of {path!r} repeats the key {key}")
-            entries[key] = entry
+            entries[key], line_numbers[key] = entry, number
     if not entries:
         raise BadFileError(f"{path!r} lists no pictures")
-    return entries
+    return entries, line_numbers
 
 
 class ImageIter(DataIter):
@@ -85,10 +86,11 @@ class ImageIter(DataIter):
             path_root,
         )
         self.auglist = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
-        self.imglist = (
-            _read_list(os.fsdecode(path_imglist), label_width)
+        self._list_path = os.fsdecode(path_imglist or "")
+        self.imglist, self._line_numbers = (
+            _read_list(self._list_path, label_width)
             if path_imglist
-            else dict(enumerate(imglist or ()))
+            else (dict(enumerate(imglist or ())), {})
         )
         self.imgrec = recordio.MXRecordIO(path_imgrec, "r") if path_imgrec else None
         # For each picture, its record's offset or its key in the list.
@@ -135,14 +137,27 @@ class ImageIter(DataIter):
     def _path_of(self, key: int) -> str:
         return os.path.join(self.path_root or "", self.imglist[key][-1])
 
+    def _entry_of(self, key: int) -> str:
+        if key in self._line_numbers:
+            return f"line {self._line_numbers[key]} of {self._list_path!r}"
+        return f"entry {key} of imglist"
+
+    def _read_listed(self, key: int, flag: int) -> NDArray:
+        path = self._path_of(key)
+        try:
+            try:
+                return imread(path, flag)
+            finally:
+                self._states.require_unchanged(path)
+        except BadFileError as error:
+            raise BadFileError(f"{self._entry_of(key)}: {error}") from None
+        except OSError as error:
+            raise OSError(error.errno, f"{self._entry_of(key)}: {error.strerror}", path) from None
+
     def _sample(self, place: int) -> tuple[Any, NDArray]:
         flag = int(self.data_shape[0] == 3)
         if self.imgrec is None:
-            path = self._path_of(place)
-            try:
-                return self.imglist[place][:-1], imread(path, flag)
-            finally:
-                self._states.require_unchanged(path)
+            return self.imglist[place][:-1], self._read_listed(place, flag)
         header, picture = self.imgrec._decode_at(place, lambda contents: imdecode(contents, flag))
         where = f"the record at offset {place} of {os.fsdecode(self.imgrec.uri)!r}"
         if self.imglist and header.id not in self.imglist:

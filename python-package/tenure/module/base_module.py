@@ -209,6 +209,7 @@ class BaseModule:
         for epoch in range(begin_epoch, num_epoch):
             start = time.perf_counter()
             measure.reset()
+            number = -1
             for number, batch in enumerate(train_data):
                 self.prepare(_with_names_of(train_data, batch), sparse_row_id_fn)
                 self.forward_backward(batch)
@@ -219,6 +220,11 @@ class BaseModule:
                 _call(batch_end_callback, BatchEndParam(epoch, number, measure, known))
             if store:
                 self._join()
+            elif number < 0:
+                raise StateError(
+                    f"train_data gave no batch in epoch {epoch}; call its reset() if it has been "
+                    "read already, and see that it has enough samples for one"
+                )
             for name, value in measure.get_global_name_value():
                 self.logger.info("Epoch[%d] Train-%s=%f", epoch, name, value)
             self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.perf_counter() - start)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -34,13 +35,18 @@ class BucketingModule(BaseModule):
         if default_bucket_key is None:
             raise ArgumentError("default_bucket_key is required")
         self._sym_gen, self._arguments = sym_gen, ((logger, *args), kwargs)
-        self._default = self._current = self._make(default_bucket_key)
+        self._default = self._current = self._make(default_bucket_key, is_default=True)
         self._buckets = {default_bucket_key: self._default}
 
-    def _make(self, key: Any) -> Module:
+    def _make(self, key: Any, is_default: bool = False) -> Module:
         with NameManager():  # Automatic names are then the same in every bucket.
             symbol, data_names, label_names = self._sym_gen(key)
-        return Module(symbol, data_names, label_names, *self._arguments[0], **self._arguments[1])
+        args, kwargs = self._arguments
+        call = inspect.signature(Module).bind(symbol, data_names, label_names, *args, **kwargs)
+        if not is_default:  # Another bucket may lack some of the parameters.
+            fixed = self._default._fixed_names.intersection(symbol.list_arguments())
+            call.arguments["fixed_param_names"] = sorted(fixed)
+        return Module(**call.arguments)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("_default", "_current"):

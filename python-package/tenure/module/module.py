@@ -85,6 +85,7 @@ class Module(BaseModule):
                 raise ArgumentError(f"the symbol has no argument {name!r}; it has {arguments[:12]}")
         if strays := [name for name in self._label_names if name not in arguments]:
             warnings.warn(f"label_names has {strays}, which the symbol does not", stacklevel=2)
+        self._fixed_names |= model._constants_of(symbol)
         self._head_labels = symbol._list_labels()
         inputs = {*self._data_names, *self._label_names, *self._state_names, *self._head_labels}
         self._param_names = [name for name in arguments if name not in inputs]
@@ -290,6 +291,11 @@ class Module(BaseModule):
         extra = given.keys() - self._executor.arg_dict.keys() - self._executor.aux_dict.keys()
         if extra and allow_missing and initializer is None and not allow_extra:
             raise MismatchError(f"the symbol has no {sorted(extra)[:12]}; see allow_extra")
+        if extra and allow_missing and extra == given.keys():
+            raise MismatchError(
+                f"the symbol has none of the names given, so nothing would be loaded: they begin "
+                f"with {sorted(extra)[:4]}, and its own with {self._param_names[:4]}"
+            )
         fill(self._executor, self._param_names, arg_params, aux_params, initializer, allow_missing)
         self.params_initialized = True
 

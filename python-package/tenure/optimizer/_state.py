@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tenure.optimizer._updater import Updater
 
 _DESCRIPTION = "description"
-_FORMAT = 1
+_FORMAT = 2
 _CONTAINERS: dict[str, type] = {"tuple": tuple, "list": list}
 # They describe the network, which the one that loads the file has for itself.
 _NOT_SAVED = {
@@ -90,6 +90,10 @@ def _encode_attributes(owner: object, arrays: dict[str, NDArray]) -> dict[str, A
     return encoded
 
 
+def _class_of(scheduler: object) -> str | None:
+    return None if scheduler is None else type(scheduler).__name__
+
+
 def save(path: _Path, updater: Updater, shapes: Shapes, with_options: bool = True) -> None:
     nd.save(path, as_arrays(updater, shapes, with_options))
 
@@ -102,6 +106,7 @@ def as_arrays(updater: Updater, shapes: Shapes, with_options: bool = True) -> di
         parameters = [
             {
                 "key": key if isinstance(key, str) else int(key),
+                "name": updater._name_of(key),
                 "shape": shape,
                 "updates": optimizer._index_update_count.get(key),
             }
@@ -113,6 +118,7 @@ def as_arrays(updater: Updater, shapes: Shapes, with_options: bool = True) -> di
             "optimizer": type(optimizer).__name__.lower(),
             "attributes": _encode_attributes(optimizer, arrays),
             "scheduler": _encode_attributes(optimizer.lr_scheduler, arrays),
+            "scheduler_class": _class_of(optimizer.lr_scheduler) if with_options else None,
             "parameters": parameters,
         }
         if not with_options:
@@ -121,8 +127,9 @@ def as_arrays(updater: Updater, shapes: Shapes, with_options: bool = True) -> di
         return {_DESCRIPTION: nd.array(text, dtype=np.uint8), **arrays}
 
 
-def _require_match(name: str, description: Any, optimizer: object, shapes: Shapes) -> None:
-    if description["format"] != _FORMAT:
+def _require_match(name: str, description: Any, updater: Updater, shapes: Shapes) -> None:
+    optimizer = updater.optimizer
+    if description["format"] not in (1, _FORMAT):
         raise NotSupportedError(f"{name} has format {description['format']}, of a later version")
     if (kind := description["optimizer"]) != type(optimizer).__name__.lower():
         raise MismatchError(f"{name} has the state of {kind}, not of {type(optimizer).__name__}")
@@ -132,6 +139,28 @@ def _require_match(name: str, description: Any, optimizer: object, shapes: Shape
     for position, (theirs, ours) in enumerate(zip(saved, shapes.values(), strict=True)):
         if theirs and ours and all(theirs) and all(ours) and tuple(theirs) != ours:
             raise MismatchError(f"in {name}, parameter {position} has shape {theirs}, not {ours}")
+    _require_same_order(name, description, [updater._name_of(key) for key in shapes])
+
+
+def _require_same_order(name: str, description: Any, ours: list[str | None]) -> None:
+    """Names hold counters, so they may differ. But the same names must be in the same places."""
+    theirs = [parameter.get("name") for parameter in description["parameters"]]
+    if theirs != ours and set(theirs) == set(ours) and None not in ours:
+        place = next(place for place, own in enumerate(ours) if own != theirs[place])
+        raise MismatchError(
+            f"{name} has the same parameters in another order: number {place} is "
+            f"{theirs[place]!r} there, and {ours[place]!r} here; list them as when it was saved"
+        )
+
+
+def _require_same_scheduler(name: str, description: Any, scheduler: object) -> None:
+    """A schedule cannot go on without its scheduler. Format 1 does not name the class."""
+    theirs, ours = description.get("scheduler_class"), _class_of(scheduler)
+    if theirs not in (None, ours) or (ours is None and description["scheduler"]):
+        raise MismatchError(
+            f"{name} was saved with a {theirs or 'scheduler'}, but this optimizer's lr_scheduler "
+            f"is {ours}; give it the same kind, which you may replace after loading"
+        )
 
 
 def load(path: _Path, updater: Updater, shapes: Shapes | None, with_options: bool) -> None:
@@ -154,7 +183,9 @@ def _restore(
         description = json.loads(arrays[_DESCRIPTION].asnumpy().tobytes())
         if shapes is None:
             shapes = {parameter["key"]: None for parameter in description["parameters"]}
-        _require_match(name, description, optimizer, shapes)
+        _require_match(name, description, updater, shapes)
+        if with_options:
+            _require_same_scheduler(name, description, optimizer.lr_scheduler)
         parameters = dict(zip(shapes, description["parameters"], strict=True))
         states = {k: _decode(p["state"], arrays) for k, p in parameters.items() if "state" in p}
         counts = {k: int(p["updates"]) for k, p in parameters.items() if p["updates"] is not None}

@@ -46,6 +46,10 @@ class Updater:
         self._names, self._params = _Lent(names or {}), _Lent(params or {})
         self._take_turn()
 
+    def _name_of(self, index: _Index) -> str | None:
+        name: str | None = getattr(self._params.get(index), "name", self._names.get(index))
+        return name
+
     def _take_turn(self) -> None:
         """Puts this updater's counts and descriptions in force."""
         optimizer = self.optimizer

@@ -180,7 +180,11 @@ class HybridBlock(Block):
         if not self._calls:
             raise StateError("call hybridize(), and then run the block once, before export")
         call = call_to_export(self)
-        return call.symbol, {n: p._mean() for n, p in call.parameters.items()} | call.constants
+        arrays = {name: param._mean() for name, param in call.parameters.items()} | call.constants
+        fixed = [name for name, param in call.parameters.items() if not param._differentiable]
+        fixed += [name for name, array in call.constants.items() if array.grad is None]
+        model._mark_constants(call.symbol, {name: arrays[name] for name in fixed})
+        return call.symbol, arrays
 
     def export(
         self, path: str | os.PathLike[str], epoch: int = 0, remove_amp_cast: bool = True

@@ -50,6 +50,7 @@ class SymbolBlock(HybridBlock):
                 f"its arguments begin with {arguments[:4]}"
             )
         others = {*self._input_names, *self._symbol._list_labels()}
+        constants = model._constants_of(self._symbol)
         argument_types, _, auxiliary_types = self._symbol.infer_type_partial()
         for name, dtype in zip(
             arguments + auxiliary, argument_types + auxiliary_types, strict=True
@@ -57,7 +58,11 @@ class SymbolBlock(HybridBlock):
             if name not in others and self.params._find(name) is None:
                 request = "null" if name in auxiliary else "write"
                 self.params.get(
-                    name, grad_req=request, dtype=dtype or "float32", allow_deferred_init=True
+                    name,
+                    grad_req=request,
+                    dtype=dtype or "float32",
+                    allow_deferred_init=True,
+                    differentiable=name not in constants,
                 )
         prefix = os.path.commonprefix(list(self.params))  # noqa: RUF071 (they are not paths)
         self._reg_params.update({n.removeprefix(prefix): p for n, p in self.params.items()})

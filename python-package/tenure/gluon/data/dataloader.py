@@ -123,9 +123,19 @@ class DataLoader:
                     workers.submit(partial(load, list(indices), workers.require_running))
                 )
                 if len(pending) > self._prefetch:
-                    yield pending.popleft().result(self._timeout)
+                    yield self._wait_for(pending.popleft())
             while pending:
-                yield pending.popleft().result(self._timeout)
+                yield self._wait_for(pending.popleft())
         finally:
             workers.stop()
             pending.clear()
+
+    def _wait_for(self, batch: Future[Any]) -> Any:
+        try:
+            return batch.result(self._timeout)
+        except Exception as error:
+            if not (batch.done() or error.args):  # A future's own error has no message.
+                error.args = (f"no batch came from a worker in {self._timeout} s; see timeout",)
+            raise
+        finally:
+            del batch  # It holds a sample's error, whose traceback holds this frame.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,10 @@ class Dataset:
 
     def __len__(self) -> int:
         raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Any]:
+        """Without it, Python would take an IndexError from any sample for the end of the data."""
+        return (self[index] for index in range(len(self)))
 
     def _gather(self, indices: Sequence[int]) -> list[NDArray] | None:
         """The fields of a whole batch at once, or None if samples must be fetched one by one."""

@@ -19,16 +19,13 @@ class _Normalization(HybridBlock):
         super().__init__(**kwargs)
         self._in_channels, self._options = in_channels, options
 
-    def _per_channel(
-        self, name: str, init: Init, learned: bool, differentiable: bool = True
-    ) -> Parameter:
+    def _per_channel(self, name: str, init: Init, learned: bool) -> Parameter:
         return self.params.get(
             name,
-            grad_req="write" if learned else "null",
             shape=(self._in_channels,),
             init=init,
             allow_deferred_init=True,
-            differentiable=differentiable,
+            differentiable=learned,
         )
 
     def __repr__(self) -> str:
@@ -63,14 +60,10 @@ class BatchNorm(_Normalization):
             "use_global_stats": use_global_stats,
         }
         super().__init__(in_channels, options, **kwargs)
-        self.gamma = self._per_channel("gamma", gamma_initializer, scale, scale)
-        self.beta = self._per_channel("beta", beta_initializer, center, center)
-        self.running_mean = self._per_channel(
-            "running_mean", running_mean_initializer, False, False
-        )
-        self.running_var = self._per_channel(
-            "running_var", running_variance_initializer, False, False
-        )
+        self.gamma = self._per_channel("gamma", gamma_initializer, scale)
+        self.beta = self._per_channel("beta", beta_initializer, center)
+        self.running_mean = self._per_channel("running_mean", running_mean_initializer, False)
+        self.running_var = self._per_channel("running_var", running_variance_initializer, False)
 
     def cast(self, dtype: DTypeLike) -> None:
         """Half precision is too coarse for running statistics, so those layers stay float32."""

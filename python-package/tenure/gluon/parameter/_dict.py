@@ -57,6 +57,11 @@ def _load_into(
             f"{source} lacks {_some(missing)}; it has {_some(list(saved))}. "
             "Pass allow_missing=True to load the rest"
         )
+    if params and saved and not found:
+        raise MismatchError(
+            f"no name in {source} is the network's, so nothing would be loaded: it has "
+            f"{_some(list(saved))}, and the network has {_some(list(params))}"
+        )
     extra = [name for name in saved if name not in params]
     if extra and not ignore_extra:
         raise MismatchError(

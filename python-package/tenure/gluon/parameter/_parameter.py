@@ -67,6 +67,7 @@ class Parameter(Watched):
     """
 
     _has_trainer = False
+    _holds_sum = False  # Each replica's gradient is the sum of all, which no update has used yet.
 
     def __init__(
         self,
@@ -344,6 +345,8 @@ class Parameter(Watched):
         self._follow_attachments()
         for gradient in self.list_grad() if self._grad is not None else ():
             gradient[:] = 0
+        if self._holds_sum:
+            self._holds_sum = False
 
     def cast(self, dtype: DTypeLike) -> None:
         changed = _dtypes.code_of(dtype) != _dtypes.code_of(self._dtype)
