@@ -42,7 +42,9 @@ Variables OpRecord::Differentiate(const Modes& modes, const std::shared_ptr<Node
   Variables gradients;
   const bool reached = std::any_of(out_grads.begin(), out_grads.end(), [](const Variable& g) { return bool(g.data); });
   if (!reached && !op_.ignores_out_grad) return gradients;
-  if (op_.gradient == nullptr) Fail(ErrorCode::kNotSupported, {op_.name, " has no gradient"});
+  if (op_.gradient == nullptr)
+    Fail(ErrorCode::kNotSupported,
+         {op_.name, " has no gradient; to treat its result as a constant, apply BlockGrad to it"});
 
   EagerBuilder builder(
       {.recording = modes.recording, .training = training_, .submitter = modes.submitter, .device = device_});

@@ -53,7 +53,9 @@ class Sweep {
     const bool reached =
         std::any_of(step.outputs.begin(), step.outputs.end(), [&](const Slot* s) { return GradientOf(*s); });
     if (!wanted_[step.outputs[0]->id] || (!reached && !step.op->ignores_out_grad)) return;
-    if (step.op->gradient == nullptr) Fail(ErrorCode::kNotSupported, {step.op->name, " has no gradient"});
+    if (step.op->gradient == nullptr)
+      Fail(ErrorCode::kNotSupported,
+           {step.op->name, " has no gradient; to treat its result as a constant, apply BlockGrad to it"});
     if (GathersParts(step) && SelectsPart(*step.op, step.inputs[0]->spec.shape, step.outputs[0]->spec.shape)) {
       const Value indices = step.inputs.size() > 1 ? Restore(*step.inputs[1]) : Value();
       return AddPart(*step.inputs[0],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -99,7 +100,10 @@ class Distributions:
         **kwargs: Any,
     ) -> Any:
         """Exponential, with mean `scale`."""
-        return self._draw("exponential", (1.0 / scale,), shape, dtype, ctx, out, kwargs)
+        is_zero = not isinstance(scale, _native.Handle) and scale == 0
+        return self._draw(
+            "exponential", (math.inf if is_zero else 1.0 / scale,), shape, dtype, ctx, out, kwargs
+        )
 
     def poisson(
         self,

@@ -1,6 +1,7 @@
 // Drawing from distributions whose parameters are numbers or arrays, and their densities.
 #include <cmath>
 #include <forward_list>
+#include <limits>
 #include <numbers>
 
 #include "core/ops/registry.h"
@@ -59,25 +60,32 @@ Value NegativeBinomialDensity(Value x, Value failures, Value p) {
   return LogGamma(x + failures) - LogGamma(x + 1) - LogGamma(failures) + failures * Log(p) + TimesLog(x, 1 - p);
 }
 
+Value IsNegative(Value x, Value /*first*/, Value /*second*/) { return WithScalar("_lesser_scalar", x, 0); }
+
+Value IsBeyondBounds(Value x, Value low, Value high) {
+  return WithScalar("_greater_scalar", Apply("sign", {x - low}) * Apply("sign", {x - high}), 0);
+}
+
 struct Distribution {
   const char* name;
   const char* doc;
   const char* parameters;  // As arrays.
   Draw draw;
   Value (*log_density)(Value x, Value first, Value second);
+  Value (*is_impossible)(Value x, Value first, Value second);  // Null if every sample is possible.
   const char* density_doc;
   std::array<AttrDef, 2> numbers;  // None where creation.cc has the operator.
 };
 
 constexpr Distribution kDistributions[] = {
     {"uniform", "Uniform on [low, high).", "low high", Uniform,
-     [](Value x, Value low, Value high) { return BroadcastTo(-Log(high - low), x.shape()); },
-     "The density 1 / (high - low), for samples in that range."},
+     [](Value x, Value low, Value high) { return x * 0 - Log(Apply("abs", {high - low})); }, IsBeyondBounds,
+     "The density 1 / (high - low) for samples in that range, and 0 for others."},
     {"normal", "Normal, with mean mu and standard deviation sigma.", "mu sigma", Normal,
      [](Value x, Value mean, Value deviation) {
        return Apply("square", {(x - mean) / deviation}) * -0.5 - Log(deviation * std::sqrt(2 * std::numbers::pi));
      },
-     "The normal density."},
+     nullptr, "The normal density."},
     {"gamma",
      "Gamma-distributed, with shape alpha and scale beta.",
      "alpha beta",
@@ -85,6 +93,7 @@ constexpr Distribution kDistributions[] = {
      [](Value x, Value shape, Value rate) {
        return shape * Log(rate) + TimesLog(shape - 1, x) - rate * x - LogGamma(shape);
      },
+     IsNegative,
      "The gamma density. Here, unlike in drawing, beta is the rate.",
      {{{"alpha", kFloat, "1", "The shape."}, {"beta", kFloat, "1", "The scale."}}}},
     {"exponential",
@@ -92,6 +101,7 @@ constexpr Distribution kDistributions[] = {
      "lam",
      Exponential,
      [](Value x, Value rate, Value) { return Log(rate) - rate * x; },
+     IsNegative,
      "The exponential density.",
      {{{"lam", kFloat, "1", "The rate."}}}},
     {"poisson",
@@ -99,6 +109,7 @@ constexpr Distribution kDistributions[] = {
      "lam",
      Poisson,
      [](Value x, Value rate, Value) { return TimesLog(x, rate) - LogGamma(x + 1) - rate; },
+     IsNegative,
      "The Poisson probability.",
      {{{"lam", kFloat, "1", "The mean."}}}},
     {"negative_binomial",
@@ -106,6 +117,7 @@ constexpr Distribution kDistributions[] = {
      "k p",
      NegativeBinomial,
      NegativeBinomialDensity,
+     IsNegative,
      "The negative binomial probability.",
      {{{"k", kFloat, "1", "The number of outcomes to wait for."}, {"p", kFloat, "1", "Their probability."}}}},
     {"generalized_negative_binomial",
@@ -115,6 +127,7 @@ constexpr Distribution kDistributions[] = {
      [](Value x, Value mean, Value dispersion) {
        return NegativeBinomialDensity(x, 1 / dispersion, 1 / (mean * dispersion + 1));
      },
+     IsNegative,
      "The generalized negative binomial probability.",
      {{{"mu", kFloat, "1", "The mean."}, {"alpha", kFloat, "1", "The dispersion."}}}},
 };
@@ -144,12 +157,15 @@ Values FromArrays(C c, const Distribution& distribution) {
   std::array<Value, 2> parameters;
   for (int index = 0; index < c.input_count(); ++index) {
     TN_REQUIRE(c.shape(index) == c.shape(0), "the parameters must have one shape");
-    const Value fixed = Apply("BlockGrad", {CastTo(c.input(index), ComputeType(dtype))});
+    const Value fixed = Apply("_draw_parameter", {CastTo(c.input(index), ComputeType(dtype))});
     parameters[index] =
         BroadcastTo(Reshape(fixed, c.shape(0).Then(Shape::Filled(each.size(), 1))), c.shape(0).Then(each));
   }
   return {distribution.draw(parameters[0], parameters[1], dtype)};
 }
+
+// The terms of a log-density nearly cancel when counts are large, so float32 has too few digits for them.
+Value Precise(C c, int input) { return CastTo(c.Wide(input), DType::kFloat64); }
 
 Values Exponentiated(C c, Value logarithm) {
   return {c.Narrow(c.attrs().Bool("is_log") ? logarithm : Apply("exp", {logarithm}))};
@@ -161,9 +177,15 @@ Values Density(C c, const Distribution& distribution) {
   for (int index = 1; index < c.input_count(); ++index) {
     TN_REQUIRE(c.shape(0).rank() >= rank && c.shape(0).Range(0, rank) == c.shape(index),
                "the samples' shape must begin with that of the parameters");
-    parameters[index - 1] = Reshape(c.Wide(index), c.shape(1).Then(Shape::Filled(c.shape(0).rank() - rank, 1)));
+    parameters[index - 1] = Reshape(Precise(c, index), c.shape(1).Then(Shape::Filled(c.shape(0).rank() - rank, 1)));
   }
-  return Exponentiated(c, distribution.log_density(c.Wide(0), parameters[0], parameters[1]));
+  const auto [first, second] = parameters;
+  const Value x = Precise(c, 0);
+  if (distribution.is_impossible == nullptr) return Exponentiated(c, distribution.log_density(x, first, second));
+  const Value is_possible = Apply("logical_not", {distribution.is_impossible(x, first, second)});
+  // The formula never sees an impossible sample, which could make the gradients NaN.
+  const Value logarithm = distribution.log_density(Where(is_possible, x, 1), first, second);
+  return Exponentiated(c, Where(is_possible, logarithm, -std::numeric_limits<double>::infinity()));
 }
 
 // Records point to their texts for ever.
@@ -221,7 +243,11 @@ Values Multinomial(C c) {
       c.Delegate("_random_uniform", {}, {{"shape", rows.Then({each.elements()})}, {"dtype", DType::kFloat64}});
   const Value chosen = Apply("_draw_classes", {c.input(0), units});
   Values results{CastTo(Reshape(chosen, rows.Then(each)), c.attrs().Type("dtype"))};
-  if (c.attrs().Bool("get_prob")) results.push_back(Reshape(Log(TakeAlong(c.input(0), chosen, last)), rows.Then(each)));
+  if (c.attrs().Bool("get_prob")) {
+    const Value weights = c.Wide(0);
+    const Value shares = TakeAlong(weights, chosen, last) / SumOver(weights, {last});
+    results.push_back(Reshape(c.Narrow(Log(shares)), rows.Then(each)));
+  }
   return results;
 }
 
@@ -231,9 +257,9 @@ Values DirichletDensity(C c) {
   TN_REQUIRE(rows >= 0 && last >= rows && c.shape(0).Range(0, rows).Then({c.shape(0)[last]}) == c.shape(1),
              "the samples must have the shape of alpha, with any further axes before the last");
   const Value alpha =
-      Reshape(c.Wide(1), c.shape(1).Range(0, rows).Then(Shape::Filled(last - rows, 1)).Then({c.shape(0)[last]}));
+      Reshape(Precise(c, 1), c.shape(1).Range(0, rows).Then(Shape::Filled(last - rows, 1)).Then({c.shape(0)[last]}));
   const Value terms =
-      SumOver(TimesLog(alpha - 1, c.Wide(0)) - LogGamma(alpha), {last}) + LogGamma(SumOver(alpha, {last}));
+      SumOver(TimesLog(alpha - 1, Precise(c, 0)) - LogGamma(alpha), {last}) + LogGamma(SumOver(alpha, {last}));
   return Exponentiated(c, Reshape(terms, c.shape(0).Without(last)));
 }
 
@@ -263,6 +289,12 @@ void DefineSteps(AddOp add) {
     return gradient * (wrt == 1 ? 1 - g.input(0) : g.input(0));
   };
   add(std::move(scale));
+  // Some programs want the gradient of a draw, and others treat the draw as a constant. Neither is assumed.
+  add({.name = "_draw_parameter",
+       .doc = "A distribution's parameter as it is. It has no gradient, so differentiating a draw is an error.",
+       .infer = LikeInput,
+       .kernel = Kernel::kCast,
+       .samples = "(2,3)"});
   add({.name = "_draw_classes",
        .doc = "For each number in [0, 1), the int64 class at that share of its row's total weight.",
        .inputs = "weights units",

@@ -85,7 +85,7 @@ def _positive(name: str, parameter: Any) -> Any:
 
 
 def _spread(parameter: Any, size: Any, dtype: Any, ctx: Any) -> Any:
-    return full(size, parameter, dtype or FLOAT, ctx=ctx or device_of(parameter)).detach()
+    return full(size, parameter, dtype or FLOAT, ctx=ctx or device_of(parameter))
 
 
 def uniform(
@@ -239,8 +239,9 @@ def multivariate_normal(mean: Any, cov: Any, size: Any = None) -> Any:
 
 
 def multinomial(n: int, pvals: Any, size: Any = None) -> Any:
-    """How often each outcome comes up in `n` trials."""
+    """How often each outcome comes up in `n` trials. The probabilities must add up to 1."""
     sizes, weights = () if size is None else tuple(onp.atleast_1d(size)), floating(pvals)
+    weights = weights / _checked("the sum of pvals", weights.sum(), 0.99, 1.01)
     draws = op.sample_multinomial(weights, (math.prod(sizes), n), dtype=WHOLE)
     counts = _internal._take_along_gradient(
         op.ones_like(draws), draws, (len(draws), len(weights)), 1

@@ -29,6 +29,7 @@ REFERENCES.update(
     _copy=np.copy,
     _unrecorded=np.copy,
     _copyto=np.copy,
+    _draw_parameter=np.copy,
     BlockGrad=np.copy,
     _overwrite=lambda value, old: value,
     Cast=lambda x, dtype: x.astype(dtype),
