@@ -91,14 +91,13 @@ def test_default_types_and_promotion():
             ints * 0.5,
             ints + floats,
             ints.mean(),
-            np.array(True),
             (ints > 1) * floats,
         ],
         "float16": [ints + floats.astype("float16")],
         "float64": [np.array(onp.ones(2)), floats + np.ones(2, "float64")],
         "int32": [ints * 2.0, ints.sum(), ints.astype("int8") + ints.astype("uint8")],
         "int64": [(ints > 1).sum(), (ints > 1) * 2, floats.argmax(), np.random.randint(3)],
-        "bool": [ints > 0.5, (ints > 1) + (ints > 1), np.any(floats)],
+        "bool": [ints > 0.5, (ints > 1) + (ints > 1), np.any(floats), np.array(True)],
     }
     for name, arrays in results.items():
         assert [str(array.dtype) for array in arrays] == [name] * len(arrays)

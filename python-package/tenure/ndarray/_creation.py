@@ -47,6 +47,15 @@ def _refuse_recorded(values: Any, reader: str, advice: str = "") -> None:
                 _refuse_recorded(each, reader, advice)
 
 
+def _is_mask(values: Any) -> bool:
+    """Whether NumPy's array, or nested lists, hold nothing but booleans."""
+    if isinstance(values, list | tuple):
+        return bool(values) and all(map(_is_mask, values))
+    if isinstance(values, np.ndarray):
+        return bool(values.dtype.kind == "b")
+    return isinstance(values, bool | np.bool_)
+
+
 def _converted(values: Any, dtype: Any) -> HostArray[Any]:
     """Raises where NumPy wraps or only warns: if a number overflows, or NaN becomes an integer."""
     if isinstance(values, np.ndarray) and values.dtype == dtype:
@@ -86,7 +95,7 @@ def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None
             f"cannot make an array of this {type(source_array).__name__}: {error}"
         ) from None
     result = _from_host(np.atleast_1d(host), ctx)
-    if dtype is None and isinstance(source_array, np.ndarray) and source_array.dtype.kind == "b":
+    if dtype is None and _is_mask(source_array):
         _native.set_comparison_mark(result, COMPARED)  # A mask has become numbers.
     return result.astype("bfloat16") if is_bfloat16 else result
 

@@ -57,7 +57,7 @@ _EYE = Operator("_eye", ("N", "M", "k", "dtype", "ctx"), numpy=True)
 
 
 def array(object: Any, dtype: Any = None, ctx: Any = None) -> Any:
-    """A copy. An array, ours or NumPy's, keeps its type; lists and numbers become float32."""
+    """A copy. An array, ours or NumPy's, keeps its type, as do booleans; all else is float32."""
     if isinstance(object, NDArray):
         return cast(as_array(object), dtype).copyto(ctx or current_context())
     try:

@@ -183,6 +183,13 @@ def _floor_divide(a: Any, b: Any) -> Any:
     return cast(where(y == 0, op.floor(quotient), whole), a.dtype)
 
 
+def _ldexp(a: Any, b: Any) -> Any:
+    """The power comes in two halves, since it may overflow where the result does not."""
+    exponent = cast(b, "float64")
+    half = op.trunc(exponent / 2)
+    return cast(a * 2**half * 2 ** (exponent - half), a.dtype)
+
+
 def _only_bool(x: Any) -> Any:
     _refuse("bitwise arithmetic on integers", type_of(as_array(x)) != BOOL)
     return as_array(x)
@@ -234,7 +241,7 @@ isneginf = _unary("isneginf", lambda x: x == -math.inf, as_array)
 isfinite = _unary("isfinite", lambda x: op.abs(x) < math.inf, as_array)
 
 add = _binary("add", _arithmetic.ADD)
-subtract = _binary("subtract", _arithmetic.SUBTRACT)
+subtract = _binary("subtract", _arithmetic.SUBTRACT, countable)
 multiply = _binary("multiply", _arithmetic.MULTIPLY)
 mod = _binary("mod", _arithmetic.MODULO)
 power = _binary("power", _arithmetic.POWER)
@@ -245,7 +252,7 @@ hypot = _binary("hypot", _arithmetic.HYPOT, floating)
 arctan2 = _binary("arctan2", _internal._arctan2, floating)
 floor_divide = _binary("floor_divide", _floor_divide)
 copysign = _binary("copysign", lambda a, b: where((b < 0) | (1 / b < 0), -abs(a), abs(a)), floating)
-ldexp = _binary("ldexp", lambda a, b: a * 2**b, floating)
+ldexp = _binary("ldexp", _ldexp, floating)
 divide = true_divide
 remainder = mod
 equal = _binary("equal", _arithmetic.EQUAL, result=BOOL)
@@ -271,7 +278,11 @@ def around(a: Any, decimals: int = 0, out: Any = None) -> Any:
         return deliver(rint(a), out)
     scale = 10.0 ** builtins.abs(decimals)
     wide = widened(a)
-    rounded = rint(wide * scale) / scale if decimals > 0 else rint(wide / scale) * scale
+    if decimals > 0:
+        scaled = wide * scale  # If that overflows, the value has no such digits to lose.
+        rounded = where(isfinite(scaled), rint(scaled) / scale, op.BlockGrad(wide))
+    else:
+        rounded = rint(wide / scale) * scale
     return deliver(cast(rounded, a.dtype), out)
 
 
@@ -326,5 +337,5 @@ def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: b
 
 def polyval(p: Any, x: Any) -> Any:
     return functools.reduce(
-        lambda total, term: total * x + term, as_array(p), op.zeros_like(as_array(x))
+        lambda total, term: total * x + term, as_array(p, x), op.zeros_like(as_array(x))
     )

@@ -60,7 +60,7 @@ def _contract(a: Any, b: Any, batch: int, summed: int) -> Any:
 
 
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
-    a, b = as_array(a), as_array(b)
+    a, b = as_array(a, b), as_array(b, a)
     left, right = (
         (range(-axes, 0), range(axes)) if isinstance(axes, int) else map(onp.atleast_1d, axes)
     )
@@ -77,7 +77,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 
 
 def matmul(a: Any, b: Any, out: Any = None) -> Any:
-    a, b = as_array(a), as_array(b)
+    a, b = as_array(a, b), as_array(b, a)
     if 0 in (a.ndim, b.ndim):
         raise ArgumentError("matmul takes no array of rank 0")
     if a.ndim == 1 or b.ndim < 3:
@@ -96,11 +96,11 @@ def inner(a: Any, b: Any) -> Any:
 
 
 def outer(a: Any, b: Any) -> Any:
-    return ravel(a)[:, None] * ravel(b)
+    return ravel(as_array(a, b))[:, None] * ravel(as_array(b, a))
 
 
 def vdot(a: Any, b: Any) -> Any:
-    return dot(ravel(a), ravel(b))
+    return dot(ravel(as_array(a, b)), ravel(as_array(b, a)))
 
 
 def kron(a: Any, b: Any) -> Any:

@@ -17,6 +17,7 @@ from tenure.ndarray._creation import _refuse_recorded
 from tenure.numpy._elementwise import isclose, isnan, where
 from tenure.numpy._shapes import diagonal, moveaxis, shape, take
 from tenure.numpy._types import (
+    BOOL,
     FLOAT,
     WHOLE,
     as_array,
@@ -172,7 +173,7 @@ def allclose(
 
 
 def array_equal(a1: Any, a2: Any) -> bool:
-    return shape(a1) == shape(a2) and bool(all(as_array(a1) == as_array(a2)))
+    return shape(a1) == shape(a2) and bool(all(as_array(a1, a2) == as_array(a2, a1)))
 
 
 def _statistic_type(a: Any, dtype: Any) -> Any:
@@ -246,7 +247,8 @@ def cumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
 def diff(a: Any, n: int = 1, axis: int = -1) -> Any:
     a = as_array(a)
     for _ in range(n):
-        a = op.slice_axis(a, axis, 1, None) - op.slice_axis(a, axis, 0, -1)
+        later, earlier = op.slice_axis(a, axis, 1, None), op.slice_axis(a, axis, 0, -1)
+        a = later != earlier if a.dtype == BOOL else later - earlier
     return a
 
 

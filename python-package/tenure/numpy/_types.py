@@ -12,11 +12,11 @@ from tenure._arithmetic import NUMBERS
 from tenure.base import ArgumentTypeError
 from tenure.context import Context, current_context
 from tenure.ndarray import NDArray, op
-from tenure.ndarray._creation import _converted
+from tenure.ndarray._creation import _converted, _is_mask
 from tenure.ndarray.ndarray import _from_host
 
 FULL = _native.Operator("_full", ("shape", "dtype", "value", "ctx"), numpy=True)
-FLOAT, WHOLE, BOOL = map(onp.dtype, ("float32", "int64", "bool"))
+FLOAT, DOUBLE, WHOLE, BOOL = map(onp.dtype, ("float32", "float64", "int64", "bool"))
 
 
 def type_of(array: NDArray) -> onp.dtype[Any]:
@@ -28,9 +28,11 @@ def is_floating(dtype: onp.dtype[Any]) -> bool:
 
 
 def from_host(values: Any, dtype: Any = None, ctx: Any = None) -> Any:
-    """A NumPy array keeps its type. All else becomes float32."""
-    if dtype is None:
-        dtype = values.dtype if isinstance(values, onp.ndarray) else FLOAT
+    """A NumPy array keeps its type, and so do booleans. All else becomes float32."""
+    if dtype is None and isinstance(values, onp.ndarray):
+        dtype = values.dtype
+    elif dtype is None:
+        dtype = BOOL if _is_mask(values) else FLOAT
     if _dtypes.code_of(dtype) == _dtypes.BFLOAT16_CODE:
         return cast(from_host(values, FLOAT, ctx), _dtypes.bfloat16)
     return _from_host(_converted(values, dtype), ctx).as_np_ndarray()
@@ -41,10 +43,27 @@ def device_of(*operands: Any) -> Context:
     return next((each.context for each in operands if isinstance(each, NDArray)), current_context())
 
 
+def _is_whole(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return all(map(_is_whole, values))
+    return isinstance(values, int | onp.integer)
+
+
+def _type_of_list(values: Any, beside: tuple[Any, ...]) -> onp.dtype[Any] | None:
+    """The type in which a list loses no digit that the arrays beside it have; None is the usual."""
+    types = [type_of(each) for each in beside if isinstance(each, NDArray)]
+    if not types or _is_mask(values):
+        return None
+    if DOUBLE in types:
+        return DOUBLE
+    return WHOLE if not any(map(is_floating, types)) and _is_whole(values) else None
+
+
 def as_array(value: Any, *beside: Any) -> Any:
     if isinstance(value, NDArray):
         return value.as_np_ndarray()
-    return from_host(value, ctx=device_of(*beside))
+    dtype = _type_of_list(value, beside) if isinstance(value, list | tuple) else None
+    return from_host(value, dtype, device_of(*beside))
 
 
 def cast(array: Any, dtype: Any) -> Any:
