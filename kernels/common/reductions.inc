@@ -26,6 +26,32 @@ struct SumOfSquares : Sum {
   }
 };
 
+// For float64, whose squares have no wider type to go to. A power of two changes no digit.
+constexpr double kNormScale = 0x1p600;
+
+template <bool kShrinks>
+struct SumOfScaledSquares : Sum {
+  template <class V>
+  static TN_LANE_FUNCTION V Term(V x) {
+    const V scaled = x * V(kShrinks ? 1 / kNormScale : kNormScale);
+    return scaled * scaled;
+  }
+};
+
+// The sums of the squares of the same values: as they are, shrunk and grown.
+struct SquareSums {
+  static TN_LANE_FUNCTION bool IsInRange(double sum) { return sum >= 1e-280 && !std::isinf(sum); }
+
+  TN_LANE_FUNCTION double Norm() const {
+    if (IsInRange(plain)) return std::sqrt(plain);
+    return plain > 1 ? std::sqrt(shrunk) * kNormScale : std::sqrt(grown) / kNormScale;
+  }
+
+  double plain;
+  double shrunk;
+  double grown;
+};
+
 struct SumOfNumbers : Sum {
   template <class V>
   static TN_LANE_FUNCTION V Term(V x) {

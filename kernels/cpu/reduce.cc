@@ -184,6 +184,17 @@ void NanProductKernel(Call& call) { Reduce<ProductOfNumbers>(call); }
 void MaxKernel(Call& call) { Reduce<Max>(call); }
 void MinKernel(Call& call) { Reduce<Min>(call); }
 
+void NormOfExtremeValues(Call& call, StoredElements from, const PieceWriter& writer) {
+  auto* shrunk = call.Scratch<double>(call.output(0).shape.elements());
+  auto* grown = call.Scratch<double>(call.output(0).shape.elements());
+  ReduceAll<SumOfScaledSquares<true>, double>(call, from, CopyingTo(shrunk));
+  ReduceAll<SumOfScaledSquares<false>, double>(call, from, CopyingTo(grown));
+  ReduceAll<SumOfSquares, double>(call, from, [&](int64_t position, double* sums, int64_t count) HWY_ATTR {
+    for (int64_t i = 0; i < count; ++i) sums[i] = SquareSums{sums[i], shrunk[position + i], grown[position + i]}.Norm();
+    writer.Write(position, sums, count);
+  });
+}
+
 void NormKernel(Call& call) {
   const StoredElements from = StoredElements::OfInput(call, 0);
   const PieceWriter writer(call, 0);
@@ -195,7 +206,12 @@ void NormKernel(Call& call) {
     });
     if (!is_doubtful) return;
   }
-  ReduceInto<SumOfSquares, double>(call, from, writer, [](double sum) { return std::sqrt(sum); });
+  std::atomic<bool> is_extreme = false;
+  ReduceInto<SumOfSquares, double>(call, from, writer, [&](double sum) HWY_ATTR {
+    if (!SquareSums::IsInRange(sum)) is_extreme.store(true, std::memory_order_relaxed);
+    return std::sqrt(sum);
+  });
+  if (is_extreme && from.dtype == DType::kFloat64) NormOfExtremeValues(call, from, writer);
 }
 
 void MeanKernel(Call& call) {

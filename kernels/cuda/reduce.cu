@@ -151,7 +151,14 @@ void ReduceMean(Call& call) {
 
 void ReduceNorm(Call& call) {
   auto* norms = ReduceAll<SumOfSquares>(call, call.Write<double>(0));
-  ForEach(call, call.output(0).shape.elements(), [=] TN_BODY(int64_t i) { norms[i] = Sqrt(norms[i]); });
+  const int64_t count = call.output(0).shape.elements();
+  if (call.input(0).dtype != DType::kFloat64) {
+    ForEach(call, count, [=] TN_BODY(int64_t i) { norms[i] = Sqrt(norms[i]); });
+    return;
+  }
+  const double* shrunk = ReduceAll<SumOfScaledSquares<true>>(call, call.Scratch<double>(count));
+  const double* grown = ReduceAll<SumOfScaledSquares<false>>(call, call.Scratch<double>(count));
+  ForEach(call, count, [=] TN_BODY(int64_t i) { norms[i] = SquareSums{norms[i], shrunk[i], grown[i]}.Norm(); });
 }
 
 template <class T>

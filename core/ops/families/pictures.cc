@@ -58,6 +58,7 @@ Values ByPicture(C c) {
 Values Normalize(C c) {
   const int64_t channels = c.shape(0)[Rows(c)];
   const Value x = c.Wide(0);
+  for (const double deviation : c.attrs()["std"].reals) TN_REQUIRE(deviation != 0, "std must not be 0");
   const auto per_channel = [&](const char* name) {
     const std::vector<double>& values = c.attrs()[name].reals;
     TN_REQUIRE(values.size() == 1 || std::ssize(values) == channels, "mean and std do not fit the channels of shape ",

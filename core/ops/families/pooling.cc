@@ -34,7 +34,9 @@ void Define(AddOp add) {
          TN_REQUIRE(power >= 1, "lp pooling needs a p_value of at least 1");
          const Value sum =
              c.Delegate("Pooling", {WithScalar("_power_scalar", c.Wide(0), power)}, {{"pool_type", "sum"}});
-         return {c.Narrow(WithScalar("_power_scalar", sum, 1 / power))};
+         if (power == 1) return {c.Narrow(sum)};
+         // The root has no slope at 0, where the gradient is taken as 0, as that of a norm is.
+         return {c.Narrow(Where(sum, WithScalar("_power_scalar", Where(sum, sum, 1), 1 / power), 0))};
        },
        .composed_if = [](const Attrs& given) { return given.Choice("pool_type") == "lp"; },
        .infer = [](const InferContext& c) { return InferPooled(c.attrs(), {c.shape(0), c.FloatType(0)}); },

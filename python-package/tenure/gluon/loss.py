@@ -140,6 +140,8 @@ class HuberLoss(Loss):
         self, rho: float = 1, weight: float | None = None, batch_axis: int = 0, **kwargs: Any
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
+        if not rho > 0:
+            raise ArgumentError(f"rho must be positive, not {rho}")
         self._rho = rho
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
@@ -406,6 +408,8 @@ class SDMLLoss(Loss):
 
     def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
         count, spread = x1.shape[0], self.smoothing_parameter
+        if count < 2:
+            raise ArgumentError(f"SDMLLoss needs a batch of at least 2 pairs, not {count}")
         labels = F.one_hot(
             F.contrib.arange_like(F.cast(x1, "float32"), axis=0),
             count,

@@ -64,6 +64,8 @@ def clip_global_norm(
 
     Returns the old norm: as a number with `check_isfinite`, and otherwise as an array.
     """
+    if isinstance(max_norm, int | float) and not max_norm >= 0:
+        raise ArgumentError(f"max_norm must not be negative, but is {max_norm}")
     # Layers that share a weight give the same gradient, which must count and be scaled once.
     arrays = [array.as_nd_ndarray() for array in {id(each): each for each in arrays}.values()]
     with autograd.pause():

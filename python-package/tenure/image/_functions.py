@@ -11,6 +11,7 @@ from tenure import _native
 from tenure import ndarray as nd
 from tenure.base import ArgumentError, BadFileError, _Path
 from tenure.ndarray import NDArray
+from tenure.ndarray._indexing import is_floating
 from tenure.util import _in_style
 
 Size = Sequence[int]
@@ -109,10 +110,19 @@ def random_size_crop(
     return center_crop(src, size, interp)
 
 
+def _as_floats(values: Any) -> Any:
+    is_whole = isinstance(values, NDArray) and not is_floating(values)
+    return values.astype("float32") if is_whole else values
+
+
 def color_normalize(src: NDArray, mean: NDArray | None, std: NDArray | None = None) -> NDArray:
-    """(src - mean) / std, of which either may be None."""
-    centred = src if mean is None else src - mean
-    return centred if std is None else centred / std
+    """(src - mean) / std, of which either may be None. Integers become float32 first."""
+    result: NDArray = _as_floats(src)
+    if mean is not None:
+        result = result - _as_floats(mean)
+    if std is not None:
+        result = result / _as_floats(std)
+    return result
 
 
 def copyMakeBorder(
@@ -138,6 +148,8 @@ def imrotate(
     angle = nd.array(rotation_degrees, dtype=src.dtype).radians().broadcast_to(len(batch))
     cosine, sine = angle.cos(), angle.sin()
     height, width = batch.shape[2:]
+    if min(height, width) < 2:
+        raise ArgumentError(f"a picture to turn must be at least 2 by 2, not {height} by {width}")
     extent = abs(cosine) + abs(sine) * max(width / height, height / width)
     scale = extent if zoom_out else 1 / extent if zoom_in else 1
     aspect = (height - 1) / (width - 1)

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as onp
 
+from tenure import _native
 from tenure import ndarray as nd
 from tenure.base import ArgumentError, _lacking, _refuse
 from tenure.ndarray import _internal, op
+from tenure.numpy._elementwise import isfinite, where
 from tenure.numpy._types import (
     all_arrays,
     cast,
@@ -38,10 +40,19 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
     if ord in (1, 2):
         return op.norm(x, int(ord), axes, keepdims=keepdims)
     sizes = op.abs(widened(x))
+    # In units of the size that matters most, no power leaves the range of the type.
+    unit = (
+        op.BlockGrad(extreme(sizes, axes, True))
+        if 0 not in _native.shape(x)
+        else op.ones_like(op.sum(sizes, axes, True))
+    )
+    unit = where(isfinite(unit) & (unit > 0), unit, 1)
+    sizes = sizes / unit
     is_nothing = op.logical_not(sizes) * (ord > 0)  # A power below 1 has no finite slope at 0.
-    total = op.sum((sizes + is_nothing) ** ord * (1 - is_nothing), axes, keepdims)
+    total = op.sum((sizes + is_nothing) ** ord * (1 - is_nothing), axes, True)
     is_zero = op.logical_not(total) * (ord > 0)  # There the gradient is taken as 0.
-    return cast((total + is_zero) ** (1 / ord) * (1 - is_zero), x.dtype)
+    result = cast((total + is_zero) ** (1 / ord) * (1 - is_zero) * unit, x.dtype)
+    return result if keepdims else op.squeeze(result, axes)
 
 
 def inv(a: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from tenure import initializer
@@ -91,4 +92,6 @@ class Swish(HybridBlock):
         self._beta = beta
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return x * F.sigmoid(self._beta * x, name="fwd")
+        if self._beta > 0:  # Below this the sigmoid is 0, which minus infinity would turn into NaN.
+            x = F.clip(x, -800 / self._beta, math.inf)
+        return x * F.sigmoid(x if self._beta == 1 else self._beta * x, name="fwd")
