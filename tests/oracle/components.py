@@ -194,7 +194,8 @@ def optimizers(mx, folder):
             if more:
                 optimizer.wd, optimizer.rescale_grad, optimizer.clip_gradient = 0.1, 0.5, 0.7
                 optimizer.lr_scheduler = mx.lr_scheduler.FactorScheduler(4, 0.8, base_lr=0.02)
-                optimizer.set_lr_mult({1: 0.5})
+                if not source.startswith("AdaDelta"):  # MXNet's ignores it.
+                    optimizer.set_lr_mult({1: 0.5})
                 optimizer.set_wd_mult({0: 2})
             weights = [mx.nd.array(rng.normal(size=shape)) for shape in [(3, 7), (5,)]]
             updater = mx.optimizer.get_updater(optimizer)
@@ -233,6 +234,8 @@ def metrics(mx, folder):
                 if is_numeric
                 else rng.integers(classes, size=size)
             )
+            if source.startswith(("MAE", "MSE", "RMSE")):
+                metric.reset()  # MXNet's count each batch once, whatever its size.
             metric.update([mx.nd.array(label)], [mx.nd.array(scores)])
             values.append(metric.get()[1])
         results[f"{source} {metric.name}"] = np.array(values, float)

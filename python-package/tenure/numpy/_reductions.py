@@ -309,7 +309,7 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     if weights is not None:
         return _internal._take_gradient(floating(as_array(weights, x)), x, length)
     edges = from_host(onp.arange(builtins.max(length, 1) + 1), ctx=device_of(x))
-    return _internal._count_in_bins(x, edges)[:length]
+    return cast(_internal._count_in_bins(x, edges)[:length], _total_type(x))
 
 
 def histogram(a: Any, bins: Any = 10, range: Sequence[float] | None = None) -> tuple[Any, ...]:

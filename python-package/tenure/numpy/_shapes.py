@@ -325,4 +325,6 @@ def triu(m: Any, k: int = 0) -> Any:
 
 def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]:
     _refuse(f"order {order!r}", order != "C")
-    return tuple(op.unravel_index(_internal._whole_numbers(_positions(indices, None)), shape))
+    flat = _positions(indices, None)
+    is_signed = flat.dtype.kind == "i"
+    return tuple(op.unravel_index(flat if is_signed else _internal._whole_numbers(flat), shape))

@@ -7,7 +7,7 @@ class DataFilesSuite extends Checked {
     inFolder { folder =>
       val file = Files.writeString(folder.resolve("x.csv"), "0,1\n0.5,16777217\n3.5,2\n4,16777219\n")
       val table = Map("data_csv" -> s"$file", "data_shape" -> "1", "label_columns" -> "(1, 2)", "batch_size" -> "2")
-      fails[BadFileError]("header=True")(IO.CSVIter(table))
+      fails[BadFileError]("header=true")(IO.CSVIter(table))
       fails[BadFileError]("skip_footer=1")(IO.CSVIter(table + ("header" -> "true")))
       val trimmed = table ++ Map("header" -> "true", "skip_footer" -> "1")
       fails[BadFileError]("line 2, column 2: float32 would round")(IO.CSVIter(trimmed))
