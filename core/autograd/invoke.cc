@@ -2,18 +2,13 @@
 
 #include "core/autograd/eager_builder.h"
 #include "core/autograd/op_record.h"
+#include "core/engine/error_names.h"
 #include "core/ops/registry.h"
 
 namespace tn {
 namespace {
 
 constexpr int kInputsShown = 6;
-
-// Users reach these operators through classes, and have never seen their names.
-std::string_view NameForUsers(std::string_view name) {
-  if (name == "_init_xavier") return "Xavier initialization";
-  return name.starts_with("_multi_") && name.ends_with("_update") ? "the optimizer's update" : name;
-}
 
 SpecList SpecsOf(const VariableList& variables) {
   SpecList specs;

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "core/engine/error_names.h"
 #include "kernels/common/threads.h"
 
 namespace tn {
@@ -140,7 +141,8 @@ void Engine::AwaitTurn(Lock& lock, Task& task) {
 std::shared_ptr<Failure> Engine::RecordFailure(const Task& task) noexcept {
   const ErrorSummary error = CurrentError();
   try {
-    std::shared_ptr<Failure> failure(new Failure{error.code, Text({task.name_, ": ", error.message}), task.submitter_});
+    std::shared_ptr<Failure> failure(
+        new Failure{error.code, Text({NameForUsers(task.name_), ": ", error.message}), task.submitter_});
     const Lock lock(mutex_);
     std::erase_if(failures_, [](const auto& old) { return !IsPending(old); });
     if (failures_.size() == kFailuresKept) {

@@ -1,6 +1,7 @@
 #include "core/graph/plan.h"
 
 #include "core/engine/engine.h"
+#include "core/engine/error_names.h"
 #include "core/graph/passes.h"
 #include "core/ndarray/array_task.h"
 #include "core/ops/launch.h"
@@ -78,7 +79,7 @@ class PlanTask final : public Task {
         LaunchOp(pool, pool, *step.op, step.attrs, inputs, outputs, step.training,
                  step.op->random ? *stream++ : RandomStream{});
       } catch (const Error& error) {
-        Fail(error.code(), {step.origin->Describe(), ": ", error.what()});
+        Fail(error.code(), {NameForUsers(step.origin->Describe()), ": ", error.what()});
       }
     }
   }

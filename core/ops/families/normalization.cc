@@ -23,7 +23,16 @@ const char* MovingStatisticInitializer(int input) {
 
 Value Stopped(Value x) { return Apply("BlockGrad", {x}); }
 
+// A negative one would make NaN of a small variance.
+void RequireEpsilon(const Attrs& attrs) {
+  const double epsilon = attrs.Float("eps");
+  TN_REQUIRE(epsilon >= 0, "eps must be 0 or more, not ", epsilon);
+}
+
 Values BatchNorm(const ComposeContext& c) {
+  RequireEpsilon(c.attrs());
+  const double momentum = c.attrs().Float("momentum");
+  TN_REQUIRE(momentum >= 0 && momentum <= 1, "momentum must be from 0 to 1, not ", momentum);
   Values results = c.DelegateAll("_batch_norm", {c.input(0), c.input(1), c.input(2), c.input(3), c.input(4)});
   if (!c.attrs().Bool("output_mean_var")) return results;
   return {results[0], Stopped(results[1]), Apply("rsqrt", {Stopped(results[2]) + c.attrs().Float("eps")})};
@@ -44,6 +53,7 @@ bool HasKernel(const ComposeContext& layer_norm) {
 }
 
 Values LayerNorm(const ComposeContext& c) {
+  RequireEpsilon(c.attrs());
   if (HasKernel(c)) return c.DelegateAll("_layer_norm", {c.input(0), c.input(1), c.input(2)});
   const DType dtype = c.FloatType(0);
   const auto widened = [&](int input) { return CastTo(c.input(input), ComputeType(dtype)); };
@@ -109,6 +119,7 @@ void DefineLayerNormKernels(AddOp add) {
 
 // Input 0 as (batch, groups, rest), each group normalised and then scaled and shifted by its own gamma and beta.
 Values NormalizeGroups(const ComposeContext& c, int64_t groups, bool with_statistics) {
+  RequireEpsilon(c.attrs());
   const Shape& shape = c.shape(0);
   const Shape grouped{shape[0], groups, shape.From(1).elements() / groups};
   const auto along = [&](int input) { return AlongAxis(c.Wide(input), 1, 3); };

@@ -26,6 +26,8 @@ class WordingSuite extends Checked {
     "plus" -> (() => (Symbol.Variable("a") + Symbol.Variable("b")).inferShape(Map("a" -> Shape(2), "b" -> Shape(3)))),
     "the optimizer's update" -> (() => new Adam().update(0, vector(1), vector(1, 2), (vector(0), vector(0)))),
     "7" -> (() => new Embedding(3, 2)(vector(7)).toArray),
+    "softmax cross-entropy: label 3" -> (() => Loss.softmaxCrossEntropy(NDArray.zeros(1, 3), vector(3)).toArray),
+    "a loss or metric: label -1" -> (() => Loss.sigmoidCrossEntropy(vector(0), vector(-1)).toArray),
     "being exported" -> (() =>
       inFolder { folder =>
         val reading = new Layer { override def forward(x: NDArray): NDArray = x * x.toArray.head.toDouble }
