@@ -238,3 +238,13 @@ def test_states_that_do_not_fit_change_nothing(tmp_path):
     with pytest.raises(ValueError, match="a Python pickle"):
         trainer.load_states(path)
     assert trainer.optimizer.num_update == 1
+
+
+def test_fit_refuses_labelled_data_for_a_symbol_that_has_no_loss():
+    scores = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2, name="scores")
+    batches = NDArrayIter(np.ones((4, 2)), np.zeros(4), 2)
+    with pytest.raises(mx.base.ArgumentError, match="has no loss"):
+        mx.mod.Module(scores, label_names=None).fit(batches, num_epoch=1)
+    module = mx.mod.Module(mx.sym.MakeLoss(scores), label_names=None)
+    module.fit(batches, eval_metric="loss", num_epoch=1)
+    assert (module.get_params()[0]["scores_bias"].asnumpy() < 0).all()

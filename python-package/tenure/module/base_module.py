@@ -193,6 +193,7 @@ class BaseModule:
             raise ArgumentError("num_epoch is required")
         if force_rebind or not self.binded:
             self.bind(train_data.provide_data, train_data.provide_label, force_rebind=force_rebind)
+        self._require_loss_for(train_data)
         if force_init or not self.params_initialized:
             self.init_params(initializer, arg_params, aux_params, allow_missing, force_init)
         elif arg_params or aux_params:
@@ -236,6 +237,9 @@ class BaseModule:
                 for name, value in self.score(eval_data, scoring, None, *callbacks, epoch=epoch):
                     self.logger.info("Epoch[%d] Validation-%s=%f", epoch, name, value)
             train_data.reset()
+
+    def _require_loss_for(self, train_data: Any) -> None:
+        """Raises if `fit` would train without a loss."""
 
     def set_params(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import warnings
 from collections.abc import Mapping, Sequence
@@ -165,6 +166,21 @@ class Module(BaseModule):
         self._require(params=False)
         shapes = [output.shape for output in self._executor.outputs]
         return list(zip(self._output_names, shapes, strict=True))
+
+    def _require_loss_for(self, train_data: Any) -> None:
+        # An exported network has no loss, so training it would minimize the sum of its scores.
+        # A subclass may give `backward` gradients of its own.
+        if type(self) is not Module or not getattr(train_data, "provide_label", None):
+            return
+        labels = {*self._label_names, *self._head_labels, *names_in(train_data.provide_label)}
+        if labels.isdisjoint(self._symbol.list_arguments()) and not any(
+            node["op"] in ("MakeLoss", "make_loss", "Custom")
+            for node in json.loads(self._symbol.tojson())["nodes"]
+        ):
+            raise ArgumentError(
+                "the data has labels, but the symbol reads none and has no loss; end it with "
+                "SoftmaxOutput, another loss head or MakeLoss"
+            )
 
     def bind(
         self,

@@ -2,8 +2,8 @@ package tenure
 
 import scala.language.implicitConversions
 
-/** The operators behind one sign, such as `-`: between arrays, between symbols, and with a number on either side.
-  * A number is a Double or a Long, which a Double would round beyond 2^53.
+/** The operators behind one sign, such as `-`: between arrays, between symbols, and with a number on either side. A
+  * number is a Double or a Long, which a Double would round beyond 2^53.
   */
 private[tenure] final class Binary private (forArrays: String, forSymbols: String, stem: String, hasReverse: Boolean) {
   private val withArray = Operation(s"broadcast_$forArrays")

@@ -113,6 +113,9 @@ abstract class DataIter extends Iterator[DataBatch] {
   /** Starts the next pass. */
   def reset(): Unit
 
+  /** Starts a pass in which no sample is carried over from or to another pass. */
+  private[tenure] def resetForEvaluation(): Unit = reset()
+
   /** What this rank trains on: its part, in the open scope, if all ranks hold the same data. All must ask. */
   private[tenure] def shard(store: KVStore): DataIter = { store.allHold(None); this }
 

@@ -28,8 +28,35 @@ private[tenure] object HostCopy {
   def write(array: NDArray, dtype: DType, values: AnyRef, count: Int): NDArray = {
     Errors.check(array.elements == count, s"an array of shape ${array.shape} cannot be set from $count values")
     if (array.dtype == dtype) copyIn(array, values)
-    else scratch(create(values, count, dtype, array.shape, array.context).copyTo(array): Unit)
+    else {
+      requireInRange(values, array.dtype)
+      scratch(create(values, count, dtype, array.shape, array.context).copyTo(array): Unit)
+    }
     array
+  }
+
+  private val NarrowRanges = Map(
+    DType.UInt8 -> ((0, 255)),
+    DType.Int8 -> ((-128, 127)),
+    DType.Int32 -> ((Int.MinValue, Int.MaxValue))
+  )
+
+  /** A cast would wrap round. It does refuse NaN. */
+  private def requireInRange(values: AnyRef, dtype: DType): Unit = for ((least, most) <- NarrowRanges.get(dtype)) {
+    var index = java.lang.reflect.Array.getLength(values)
+    while (index > 0) {
+      index -= 1
+      val value = values match {
+        case floats: Array[Float]   => floats(index).toDouble
+        case doubles: Array[Double] => doubles(index)
+        case ints: Array[Int]       => ints(index).toDouble
+        case longs                  => longs.asInstanceOf[Array[Long]](index).toDouble
+      }
+      if (value <= least - 1.0 || value >= most + 1.0)
+        throw new ArgumentError(
+          s"there is the value ${java.lang.reflect.Array.get(values, index)}, which $dtype cannot hold"
+        )
+    }
   }
 
   def read(array: NDArray, buffer: ByteBuffer): ByteBuffer = {

@@ -20,24 +20,51 @@ private[tenure] sealed trait BaseRate {
 /** The learning rate, as a function of the number of updates.
   *
   * An optimizer that is given a rate sets `baseLR` to it. If neither has one, it is the optimizer's default, or 0.01.
+  * Optimizers that share a scheduler each keep their own rate, until the program assigns to `baseLR`.
   */
 @SerialVersionUID(1L)
 abstract class LRScheduler(baseLR: Float = Rate.NotGiven) extends Serializable with BaseRate {
-  private var assigned: java.lang.Float = _
+  private var assigned: java.lang.Float = _ // By the program.
+  private var assignmentCount = 0
+  private var offered: java.lang.Float = _ // By the optimizer that was made, or has stepped, last.
   private var defaultRate = 0.01f
 
   def apply(numUpdate: Int): Float
 
   private[tenure] final def currentRate: Float =
-    if (assigned != null) assigned.floatValue else if (baseLR != Rate.NotGiven) baseLR else defaultRate
-  private[tenure] final def assignRate(rate: Float): Unit = assigned = java.lang.Float.valueOf(rate)
+    if (offered != null) offered.floatValue
+    else if (assigned != null) assigned.floatValue
+    else if (baseLR != Rate.NotGiven) baseLR
+    else defaultRate
 
-  /** A default never replaces a rate that was given. */
-  private[tenure] final def offer(rate: Option[Float], default: Float): Unit = {
-    rate.foreach(assignRate)
-    defaultRate = default
+  private[tenure] final def assignRate(rate: Float): Unit = {
+    assigned = java.lang.Float.valueOf(rate)
+    offered = null
+    assignmentCount += 1
+  }
+
+  /** A default never replaces a rate that was given. The optimizer keeps the result for `rateAt`. */
+  private[tenure] final def offer(rate: Option[Float], default: Float): RateOffer = {
+    val made = new RateOffer(rate, default, assignmentCount)
+    accept(made)
+    made
+  }
+
+  private[tenure] final def rateAt(numUpdate: Int, own: RateOffer): Float = synchronized {
+    if (own != null) accept(own) // An optimizer that 1.0 serialized has none.
+    apply(numUpdate)
+  }
+
+  private def accept(offer: RateOffer): Unit = {
+    offered = offer.rate.filter(_ => offer.assignmentCount == assignmentCount).map(Float.box).orNull
+    defaultRate = offer.default
   }
 }
+
+/** One optimizer's rate for its scheduler. It holds until the scheduler has had more than `assignmentCount` rates. */
+@SerialVersionUID(1L)
+private[tenure] final class RateOffer(val rate: Option[Float], val default: Float, val assignmentCount: Int)
+    extends Serializable
 
 /** Multiplies the rate by `factor` after every `step` updates. */
 @SerialVersionUID(1L)

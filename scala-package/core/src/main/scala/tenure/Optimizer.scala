@@ -27,6 +27,7 @@ abstract class Optimizer extends Serializable with AutoCloseable {
   @transient private lazy val held = mutable.Set.empty[Cell]
   private var heldAfterSweep = 0
   @transient private var counting: mutable.Map[Int, Int] = _
+  @transient private lazy val knownNames = mutable.Set.empty[String]
 
   /** The state of one parameter, which is then passed to each `update` of it. */
   def createState(index: Int, weight: NDArray): AnyRef
@@ -60,7 +61,8 @@ abstract class Optimizer extends Serializable with AutoCloseable {
   }
 
   /** Multipliers of the learning rate, by index or by name, over the symbol's `__lr_mult__`. Under a trainer, a name is
-    * a path, such as "0.bias", or else that of all parameters so named, such as "bias".
+    * a path, such as "0.bias", or else that of all parameters so named, such as "bias". The step of a trainer or module
+    * throws if no parameter has the name.
     */
   def setLrMult(argsLrMult: Map[Either[Int, String], Float]): Unit = lrMult ++= argsLrMult
   def setLrScale(lrScale: Map[Int, Float]): Unit = lrMult ++= lrScale.map { case (index, scale) =>
@@ -109,6 +111,18 @@ abstract class Optimizer extends Serializable with AutoCloseable {
         .orElse(names.flatMap(name => explicit.get(Right(name))).headOption)
         .orElse(idx2name.get(index).flatMap(attributes.get).flatMap(_.get(key)).map(_.toFloat))
     }
+
+  /** Each trainer or module that uses this optimizer tells it the names by which multipliers may be given. */
+  private[tenure] final def learnNames(names: Iterable[String]): Unit = synchronized(knownNames ++= names): Unit
+
+  /** A multiplier for a misspelt name would leave a parameter training that was to be frozen. */
+  private[tenure] final def requireKnownNames(): Unit =
+    if ((lrMult.nonEmpty || wdMult.nonEmpty) && (task.graph.nonEmpty || task.aliases.nonEmpty))
+      for (key <- lrMult.keysIterator ++ wdMult.keysIterator; name <- key.toOption if !knownNames(name))
+        Errors.check(
+          idx2name.valuesIterator.contains(name),
+          s"the optimizer has a multiplier for '$name', but no parameter has that name"
+        )
 
   /** Runs `body` with the names and the batch size of one trainer or module. They do not outlast it, since another may
     * share this optimizer.

@@ -61,6 +61,7 @@ final class Updater private[tenure] (val optimizer: Optimizer) extends MXKVStore
 
   private def run(parameters: Seq[(Int, NDArray, NDArray)]): Unit = Autograd.pause(current.use { _ =>
     optimizer.workingOn(task) {
+      optimizer.requireKnownNames()
       val steps = parameters.map { case (index, grad, weight) =>
         Optimizer.Step(index, weight, grad, current.of(index, weight))
       }

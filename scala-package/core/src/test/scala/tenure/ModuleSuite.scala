@@ -136,6 +136,31 @@ class ModuleSuite extends Checked {
     assert(shuffled.forall(_.sorted == "01234") && shuffled.distinct.length == 2, shuffled)
   }
 
+  scoped("changing a batch in place leaves the data as it is") {
+    val samples = vector(2, 4, 6)
+    val rows = new NDArrayIter(Array(samples), Array(samples), 2)
+    for (batch <- rows; array <- batch.data ++ batch.label) array.divInplace(2)
+    assertValues(samples, 2, 4, 6)
+  }
+
+  scoped("fit refuses labelled data for a symbol that has no loss") {
+    val scores = Symbol.compose("FullyConnected")(Symbol.Variable("data"))("num_hidden" -> 2)
+    val rows = new NDArrayIter(Array(NDArray.ones(4, 2)), Array(NDArray.zeros(4)), 2)
+    fails[ArgumentError]("has no loss")(new Module(scores).fit(rows))
+    fails[ArgumentError]("has no loss")(new FeedForward(scores, numEpoch = 1).fit(rows))
+    for (head <- Seq("MakeLoss", "make_loss")) {
+      val module = new Module(Symbol.compose(head)(scores)())
+      module.fit(rows)
+      assert(module.getParams._1.values.exists(_.toArray.forall(_ < 0)))
+    }
+  }
+
+  scoped("fit refuses an epoch that has no batch") {
+    val scores = Symbol.compose("FullyConnected")(Symbol.Variable("data"))("num_hidden" -> 2)
+    val once = new NDArrayIter(Vector(NDArray.ones(4, 2))) { override def reset(): Unit = () }
+    fails[StateError]("no batch in epoch 1")(new Module(Symbol.compose("MakeLoss")(scores)()).fit(once, numEpoch = 2))
+  }
+
   bare("a file iterator reads through the runtime, and belongs to its scope") {
     inFolder { folder =>
       Files.writeString(folder.resolve("x.csv"), "a;b\r\n1,5;2\r\n3;4\r\n5;6\r\n")

@@ -30,6 +30,17 @@ class PaddingSuite extends Checked {
 
   private def classesIn(scores: NDArray) = Operation("argmax")(scores)("axis" -> 1)
 
+  scoped("an iterator that rolls over is scored and predicted with each sample once") {
+    val samples = vector(1, 0, 1, 0, 0, 1, 0, 1, 0, 1).reshape(Shape(5, 2))
+    val batches = new NDArrayIter(Vector(samples), Vector(NDArray.zeros(5)), 2, lastBatchHandle = "roll_over")
+    val module = bound(classifier, batches.provideDataDesc ++ batches.provideLabelDesc: _*)
+    assertEquals(batches.map(_.pad).toList, List(0, 0, 0))
+    for (_ <- 1 to 2) {
+      assertValues(classesIn(module.predict(batches).head), 0, 0, 1, 1, 1)
+      assertEquals(module.score(batches, new Accuracy).value, 0.4f)
+    }
+  }
+
   scoped("a score does not depend on the batch size") {
     for (batchSize <- 1 to 5) {
       val batches = fiveSamples(batchSize)

@@ -194,6 +194,40 @@ class StepsSuite extends Checked {
     assertEquals(changeOf(moduleWith(optimizer, 4)), 8f)
   }
 
+  scoped("optimizers that share a scheduler keep their own rates, until it is given one") {
+    val schedule = new FactorScheduler(100, 0.5f)
+    val optimizers = Seq(1f, 0.25f).map(new SGD(_, 0f, 0f, 0f, schedule))
+    def changes = optimizers.map { optimizer =>
+      val weight = vector(0)
+      optimizer.update(0, weight, vector(-1), null)
+      weight.toScalar
+    }
+    for (_ <- 1 to 2) assertEquals(changes, Seq(1f, 0.25f))
+    schedule.baseLR = 2
+    assertEquals(changes, Seq(2f, 2f))
+  }
+
+  scoped("a multiplier for a name that no parameter has is an error") {
+    val (net, other, optimizer) = (new Line, new Sequential(new Line), new SGD(1f, wd = 0f))
+    val trainer = new Trainer(net, optimizer)
+    optimizer.setWdMult(Map(Right("gamma") -> 0f))
+    optimizer.setLrMult(Map(Right("0.weight") -> 0f))
+    net.differentiate(0)
+    fails[ArgumentError]("multiplier for '0.weight'")(trainer.step(1))
+    assertEquals(net.values, (0f, 0f))
+    assertEquals(new Trainer(other, optimizer).optimizer, optimizer: Optimizer) // Its parameter has that path.
+    trainer.step(1)
+    assertEquals(net.values, (-1f, -1f))
+
+    val misspelt = new SGD
+    misspelt.setLrMult(Map(Right("wieght") -> 0f))
+    val scores = Symbol.compose("FullyConnected")(Symbol.Variable("data"))("num_hidden" -> 1)
+    val rows = new tenure.io.NDArrayIter(Vector(NDArray.ones(1, 1)))
+    fails[ArgumentError]("multiplier for 'wieght'") {
+      new Module(scores).fit(rows, 1, new tenure.module.FitParams().setOptimizer(misspelt))
+    }
+  }
+
   test("a default rate never replaces one that was given") {
     val optimizers = Seq[(LRScheduler => Optimizer, Float)](
       (schedule => new SGD(lrScheduler = schedule), 0.01f),

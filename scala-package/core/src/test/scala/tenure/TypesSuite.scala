@@ -27,6 +27,16 @@ class TypesSuite extends Checked {
     assert(intercept[ArgumentError](x.toIntArray).getMessage.contains("cannot hold"))
   }
 
+  scoped("set refuses a value that the array's type cannot hold") {
+    val (bytes, ints) = (filled(2, 7, DType.UInt8), filled(1, 7, DType.Int32))
+    fails[ArgumentError]("256, which uint8 cannot hold")(bytes.set(Array(1, 256)))
+    fails[ArgumentError]("-1.0, which uint8 cannot hold")(bytes.set(Array(-1f, 0f)))
+    fails[ArgumentError]("2147483648, which int32 cannot hold")(ints.set(Array(1L << 31)))
+    assertEquals(bytes.toIntArray.toSeq ++ ints.toIntArray, Seq(7, 7, 7))
+    assertValues(bytes.set(Array(0.0, 255.0)), 0, 255)
+    assertEquals(ints.set(Array(Int.MinValue.toLong)).toIntArray.head, Int.MinValue)
+  }
+
   scoped("a position gets a type that holds it") {
     for (dtype <- Seq(DType.UInt8, DType.Float16)) {
       val x = filled(3000, 0, dtype)

@@ -3,11 +3,11 @@ package tenure.io
 import tenure._
 
 /** Batches of arrays that are in memory, with the samples on the first axis. It holds no native memory of its own, so
-  * the arrays must outlive it. Unless it is shuffled or padded, a batch is a view of them.
+  * the arrays must outlive it. A batch is a copy, so it may be changed in place.
   *
   * @param lastBatchHandle
   *   what becomes of a short last batch: "pad" fills it from the start, "discard" drops it, and "roll_over" fills it
-  *   from the start and begins the next pass after those samples
+  *   from the start and begins the next pass after those samples; a module's `score` and `predict` take that as "pad"
   */
 class NDArrayIter(
     data: collection.IndexedSeq[(DataDesc, NDArray)],
@@ -61,6 +61,7 @@ class NDArrayIter(
   private var order: Array[Int] = _
   private var start = -1 // Of the batch that `next` returned.
   private var following = 0
+  private var rollsOver = false // Whether this pass does.
   hardReset()
 
   override def batchSize: Int = dataBatchSize
@@ -76,14 +77,21 @@ class NDArrayIter(
   final def hardReset(): Unit = {
     start = -1
     following = 0
+    rollsOver = lastBatchHandle == "roll_over"
     if (shuffle)
       order = Autograd.pause(ResourceScope.using()(Operation("_random_permutation")()("length" -> numData).toIntArray))
   }
 
   override def reset(): Unit = if (start >= 0) {
-    val rolled = if (lastBatchHandle == "roll_over") getPad() else 0
+    val rolled = if (rollsOver) getPad() else 0
     hardReset()
     following = rolled
+  }
+
+  override private[tenure] def resetForEvaluation(): Unit = {
+    reset()
+    following = 0
+    rollsOver = false
   }
 
   override private[tenure] def shard(store: KVStore): DataIter = {
@@ -114,7 +122,7 @@ class NDArrayIter(
     if (!hasNext) throw new NoSuchElementException("the pass has ended; call reset")
     start = following
     following += batchSize
-    new DataBatch(getData(), getLabel(), getIndex(), if (lastBatchHandle == "pad") getPad() else 0).from(this)
+    new DataBatch(getData(), getLabel(), getIndex(), if (rollsOver) 0 else getPad()).from(this)
   }
 
   override def getData(): IndexedSeq[NDArray] = gather(data)
@@ -129,12 +137,13 @@ class NDArrayIter(
 
   private def gather(arrays: collection.IndexedSeq[(DataDesc, NDArray)]): IndexedSeq[NDArray] = {
     if (start < 0) throw new StateError("call next before reading a batch")
-    if (!shuffle && getPad() == 0) arrays.toVector.map(_._2.slice(start, start + batchSize))
-    else
-      ResourceScope.using() {
+    ResourceScope.using() {
+      if (!shuffle && getPad() == 0) arrays.toVector.map(_._2.slice(start, start + batchSize).copy())
+      else {
         val indices = NDArray.fromInts(rows, Shape(batchSize))
         arrays.toVector.map(each => Operation("take")(each._2, indices.asInContext(each._2.context))().independent)
       }
+    }
   }
 
   override private[tenure] def resources: Iterable[Any] = (data ++ labels).map(_._2)

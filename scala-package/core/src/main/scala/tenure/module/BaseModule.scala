@@ -167,7 +167,7 @@ abstract class BaseModule extends ResourceOwner("a Module") {
       reset: Boolean = true,
       epoch: Int = 0
   ): EvalMetric = {
-    if (reset) evalData.reset()
+    if (reset) evalData.resetForEvaluation()
     evalMetric.reset()
     val count = eachBatch(evalData, numBatch) { (batch, number) =>
       notePaddingOf(batch)
@@ -193,7 +193,7 @@ abstract class BaseModule extends ResourceOwner("a Module") {
       reset: Boolean = true
   ): IndexedSeq[IndexedSeq[NDArray]] =
     ResourceScope.using() {
-      if (reset) evalData.reset()
+      if (reset) evalData.resetForEvaluation()
       val results = Vector.newBuilder[IndexedSeq[NDArray]]
       eachBatch(evalData, numBatch)((batch, _) => { val outputs = predict(batch); results += outputs; outputs })
       results.result()
@@ -276,13 +276,16 @@ abstract class BaseModule extends ResourceOwner("a Module") {
       val metric = options.evalMetric
       metric.reset()
       trainData.reset()
-      eachBatch(trainData, -1) { (batch, number) =>
+      val count = eachBatch(trainData, -1) { (batch, number) =>
+        if (number == 1) requireLossFor(batch)
         notePaddingOf(batch)
         forwardBackward(batch)
         update()
         if (batch.label != null && batch.label.nonEmpty) updateMetric(metric, batch.label)
         options.batchEndCallback.foreach(_.invoke(epoch, number, metric))
       }
+      if (count == 0 && store.isEmpty)
+        throw new StateError(s"the training data gave no batch in epoch $epoch; its reset must start a new pass")
       while (store.nonEmpty && updateWith(hasBatch = false)) ()
       log("Train", metric)
       logger.info("Epoch[{}] Time cost={}", epoch, (System.nanoTime() - start) / 1000000)
@@ -295,6 +298,8 @@ abstract class BaseModule extends ResourceOwner("a Module") {
       }
       for (callback <- options.epochEndCallback) Ending(callback.invoke(epoch, getSymbol, getParams._1, getParams._2))
     }
+
+  private[tenure] def requireLossFor(@annotation.unused batch: DataBatch): Unit = ()
 }
 
 private object BaseModule {

@@ -204,6 +204,7 @@ class Module(
       if (resetOptimizer) {
         val graph = Optimizer.Graph(paramNames.zipWithIndex.map(_.swap).toMap, symbol, symbol.attrMap())
         updater.task = Optimizer.Task(Some(combined), graph = Some(graph))
+        optimizer.learnNames(paramNames ++ symbol.listAuxiliaryStates())
       }
       statesToLoad.foreach(loadOptimizerStates)
       statesToLoad = None
@@ -255,6 +256,17 @@ class Module(
     isTraining = training
     executor.run(training, training && trains)
   }
+
+  /** An exported network has no loss, so training it would minimize the sum of its scores. A subclass may give
+    * `backward` gradients of its own.
+    */
+  override private[tenure] def requireLossFor(batch: DataBatch): Unit =
+    if (labels.isEmpty && getClass == classOf[Module] && Option(batch.label).exists(_.nonEmpty))
+      Errors.check(
+        Module.LossWithoutLabel.findFirstIn(symbol.toJson).nonEmpty,
+        "the data has labels, but the symbol reads none and has no loss; end it with SoftmaxOutput, another loss " +
+          "head or MakeLoss"
+      )
 
   override private[tenure] def notePaddingOf(batch: DataBatch): Unit = ()
 
@@ -338,6 +350,7 @@ class Module(
 }
 
 object Module {
+  private val LossWithoutLabel = """"op":\s*"(MakeLoss|make_loss|Custom)"""".r
 
   /** A module with the checkpoint's parameters. Its optimizer's states are loaded by `initOptimizer`. */
   def loadCheckpoint(

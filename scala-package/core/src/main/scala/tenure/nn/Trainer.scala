@@ -16,6 +16,7 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
     val paths = net.parameters.toSeq.groupMap(_._2)(_._1)
     Optimizer.Task(multipliesRescale = true, aliases = parameters.map(p => paths(p) :+ p.name))
   }
+  optimizer.learnNames(Trainer.UsualNames ++ net.parameters.keys ++ net.parameters.values.map(_.name))
   private val coverage = orDispose(new Coverage(net, parameters))
   private val store = orDispose(KVStore.forTraining(this, kvstore))
   for (ranks <- store; (parameter, index) <- parameters.zipWithIndex)
@@ -80,4 +81,10 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
       if (store != null && store.nonEmpty) parameters.foreach(_.forgetListener())
       updater.dispose()
     } finally super.dispose()
+}
+
+private object Trainer {
+
+  /** One list of multipliers, such as no decay for biases and norms, may serve networks that lack some of these. */
+  private val UsualNames = Seq("weight", "bias", "gamma", "beta")
 }

@@ -19,7 +19,7 @@ abstract class FusedOptimizer private[optimizer] (
 )(options: (String, Any)*)
     extends Optimizer {
   private[optimizer] val rate: Float = Rate.ifGiven(givenRate).getOrElse(defaultRate)
-  if (scheduler != null) scheduler.offer(Rate.ifGiven(givenRate), defaultRate)
+  private val offer = if (scheduler != null) scheduler.offer(Rate.ifGiven(givenRate), defaultRate) else null
 
   private val updateIsOverridden =
     getClass
@@ -71,7 +71,7 @@ abstract class FusedOptimizer private[optimizer] (
 
   private def fuse(steps: Seq[Optimizer.Step]): Unit = {
     val arrays = steps.flatMap(step => step.weight :: step.grad :: arraysIn(step.state))
-    val current = if (scheduler != null) scheduler(numUpdate) else rate
+    val current = if (scheduler != null) scheduler.rateAt(numUpdate, offer) else rate
     val common = Seq[(String, Any)](
       "lrs" -> steps.map(step => getLr(step.index, current)),
       "wds" -> steps.map(step => decayOf(step.index)),
