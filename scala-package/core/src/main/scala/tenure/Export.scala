@@ -4,8 +4,19 @@ package tenure
 private[tenure] object Export {
   private val TraceKind = new Cell.Kind("a trace")
 
-  /** `parameters` gives names to arrays that the function uses. Any others are saved as constants. */
-  def save(prefix: String, function: NDArray => NDArray, sample: NDArray, parameters: Map[String, NDArray]): Unit = {
+  private val ConstantMark = "__constant__" -> "True"
+
+  /** The arguments that the exported network could not train. */
+  def constantsOf(symbol: Symbol): Set[String] = symbol.attrMap().filter(_._2.exists(_ == ConstantMark)).keySet
+
+  /** `parameters` gives names to arrays that the function uses. All but the `learned` are saved as constants. */
+  def save(
+      prefix: String,
+      function: NDArray => NDArray,
+      sample: NDArray,
+      parameters: Map[String, NDArray],
+      learned: Set[String]
+  ): Unit = {
     def symbolOf(array: NDArray) = array.use(handle => Symbol.create(Tn.TraceGetSymbol(_, handle, _)))
     def nameOf(array: NDArray) = symbolOf(array).listArguments().head
 
@@ -23,7 +34,13 @@ private[tenure] object Export {
       )
     }
     val used = (graph.listArguments() ++ graph.listAuxiliaryStates()).filter(captured.contains)
-    val symbol = graph(null, used.filter(names.contains).map(name => name -> Symbol.Variable(names(name))).toMap)
+    val auxiliary = graph.listAuxiliaryStates().toSet
+    def variableFor(traced: String) = {
+      val name = names.getOrElse(traced, traced)
+      if (auxiliary(traced) || names.get(traced).exists(learned)) Symbol.Variable(name)
+      else Symbol.Variable(name, Map(ConstantMark), captured(traced).shape, dType = captured(traced).dtype)
+    }
+    val symbol = graph(null, used.map(name => name -> variableFor(name)).toMap)
     val arrays = used.map(name => names.getOrElse(name, name) -> captured(name)).toMap
     val (states, arguments) = arrays.partition(each => symbol.listAuxiliaryStates().contains(each._1))
     Model.saveCheckpoint(prefix, 0, symbol, arguments, states)

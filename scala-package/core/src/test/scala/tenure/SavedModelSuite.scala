@@ -25,6 +25,21 @@ class SavedModelSuite extends Checked {
     trainers.foreach(_.step(1))
   }
 
+  scoped("a module trains an exported model's parameters, and not its constants") {
+    val net = new Layer {
+      private val (weight, scale) = (parameter("weight", new Constant(1)), state("scale", new Constant(2)))
+      override def forward(x: NDArray): NDArray = x * weight.data(Shape(1), x) * scale.data(Shape(1), x) + vector(3)
+    }
+    val module = inFolder { folder =>
+      net.exportModel(s"$folder/net", vector(1))
+      Module.loadCheckpoint(s"$folder/net", 0)
+    }
+    val options = new tenure.module.FitParams().setOptimizer(new SGD(1f, wd = 0f))
+    module.fit(new tenure.io.NDArrayIter(Vector(vector(1))), 1, options)
+    val values = module.getParams._1.map { case (name, array) => name -> array.toScalar }
+    assertEquals((values("weight"), (values - "weight").values.toSeq.sorted), (-1f, Seq(2f, 3f)))
+  }
+
   scoped("an exported model fixes just the sizes that its code read") {
     def afterItsArray(x: NDArray) = {
       val turned = x.T

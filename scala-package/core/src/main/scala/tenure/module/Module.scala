@@ -82,7 +82,8 @@ class Module(
     Errors.check(data.length == dataNames.length, s"expected the inputs ${dataNames.mkString(", ")}")
     val shared = sharedModule.map(_.getParams).fold(arguments ++ states) { case (args, aux) => args ++ aux }
     val learned =
-      if (forTraining) paramNames.filterNot(fixedParamNames.getOrElse(Set.empty[String])).toSet else Set.empty[String]
+      if (forTraining) paramNames.toSet -- fixedParamNames.getOrElse(Nil) -- Export.constantsOf(symbol)
+      else Set.empty[String]
     val bindings =
       data.map(d => Binding(d.name, d.shape, d.dtype, request = if (inputsNeedGrad) gradReq else "null")) ++
         label.map(d => Binding(d.name, d.shape, d.dtype)) ++

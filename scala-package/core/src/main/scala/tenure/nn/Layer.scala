@@ -134,7 +134,8 @@ abstract class Layer extends ResourceOwner("a Layer") {
     */
   final def exportModel(prefix: String, sample: NDArray): Unit = Autograd.pause(ResourceScope.using() {
     apply(sample) // Every parameter then has its values.
-    Export.save(prefix, apply, sample, parameters.collect { case (path, p) if p.isInitialized => path -> p.data })
+    val arrays = parameters.collect { case (path, p) if p.isInitialized => path -> p.data }
+    Export.save(prefix, apply, sample, arrays, parameters.filter(_._2.isLearned).keySet)
   })
 }
 
