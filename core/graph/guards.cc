@@ -137,8 +137,8 @@ void CheckGuards(const ArrayGuards& guards, const GraphNode& node, int output, c
     Fail(ErrorCode::kInvalidArgument,
          {"'", node.NameOf(output), "' has ", found ? Describe(guard, *found) : Text({"no axis ", guard.axis}),
           ", but the model needs ", Describe(guard, guard.value),
-          ": its code read that while it was traced, so the graph has it as a constant. Export the model again with "
-          "inputs like these"});
+          ": its code read that while it was traced, so the graph has it as a constant",
+          ". Export the model again with inputs like these"});
   }
 }
 

@@ -155,7 +155,7 @@ std::optional<std::string> FindMisfit(const SymbolFile& symbol, const Manifest* 
     missing = WeightsOf(symbol.graph, suspects);
     std::erase_if(missing, [&](const std::string& name) { return parameters.contains(name); });
   }
-  const std::string surplus = extra.empty() ? "" : Text({"it has ", Listed(extra), ", which the model does not"});
+  std::string surplus = extra.empty() ? "" : Text({"it has ", Listed(extra), ", which the model does not"});
   if (!missing.empty()) return Text({"it lacks ", Listed(missing), extra.empty() ? "" : "; ", surplus});
   // A symbol with no manifest may have been cut out of the model that the parameters are for.
   if (manifest != nullptr && !extra.empty()) return surplus;

@@ -205,7 +205,7 @@ class SymbolWriter {
       if (node->is_variable()) variables.push_back(number);
       first_outputs.push_back(first_outputs.back() + node->output_count());
     }
-    const std::string quoted = Format([&](JsonWriter& json) { json.String(std::string(manifest)); });
+    const std::string quoted = Format([&](JsonWriter& json) { json.String(manifest); });
     const std::string more = manifest.empty() ? "" : Text({", \"", kManifestKey, "\": [\"str\", ", quoted, "]"});
     return Text({"{\n  \"nodes\": [", nodes,
                  "\n  ],\n  \"arg_nodes\": ", Format([&](JsonWriter& json) { json.Integers(variables); }),

@@ -36,6 +36,7 @@ void RefuseOutdatedGradients(const ArrayList& inputs) {
   if (pass_began == 0 || Engine::Get().last_raise() <= pass_began || inputs.empty()) return;
   Search search(inputs, pass_began);
   Engine::Get().Submit(search);
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.Move): a task that requires its caller is never moved into the queue.
   if (!search.cause()) return;
   Fail(ErrorCode::kInvalidState,
        {"it would apply the gradient of an earlier batch, because this batch's depends on an operation that failed (",

@@ -75,10 +75,6 @@ void ForEachSlice(const ConvolutionShape& shape, int64_t most_pixels,
   });
 }
 
-void WeightGradientDirect(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays) {
-  if (!TryWeightGradientOneDnn(call, shape, arrays)) WeightGradientByTaps(call, shape, arrays);
-}
-
 // Adds up, in float64, what `compute` gives for each slice.
 void SumOverSlices(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays, int64_t most_pixels,
                    FunctionRef<void(Call&, const ConvolutionShape&, const WeightGradientArrays&)> compute) {
@@ -144,7 +140,10 @@ void ConvolutionWeightGradient(Call& call) {
                   });
     if (is_finite) return;
   }
-  SumOverSlices(call, shape, arrays, kMostPixelsInSum, &WeightGradientDirect);
+  SumOverSlices(call, shape, arrays, kMostPixelsInSum,
+                [](Call& round, const ConvolutionShape& slice, const WeightGradientArrays& own) {
+                  if (!TryWeightGradientOneDnn(round, slice, own)) WeightGradientByTaps(round, slice, own);
+                });
 }
 
 }  // namespace tn::cpu

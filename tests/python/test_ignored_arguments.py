@@ -10,7 +10,8 @@ from tenure import gluon, nd, sym
 
 @pytest.mark.parametrize("name", ["nccl", "horovod", "local_nccl", "dist_async"])
 def test_a_store_is_never_replaced_by_another(name):
-    for make in (mx.kv.create, lambda kind: gluon.Trainer([], "sgd", kvstore=kind)):
+    params = gluon.nn.Dense(1).collect_params()
+    for make in (mx.kv.create, lambda kind: gluon.Trainer(params, "sgd", kvstore=kind)):
         with pytest.raises(NotImplementedError, match=f"'{name}'"):
             make(name)
 

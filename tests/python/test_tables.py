@@ -181,3 +181,13 @@ def test_skipped_lines_may_hold_anything_and_options_are_checked(read):
     for wrong in ({"skip_rows": -1}, {"delimiter": "ab"}, {"decimal": ",", "thousands": ","}):
         with pytest.raises(ValueError, match=next(iter(wrong))):
             read(FRACTIONS, **wrong)
+
+
+def test_a_table_without_labels_is_neither_trained_on_nor_scored(tmp_path):
+    (tmp_path / "rows.csv").write_text(FRACTIONS)
+    rows = mx.io.CSVIter(data_csv=tmp_path / "rows.csv", data_shape=(3,), batch_size=2)
+    model = mx.mod.Module(mx.sym.SoftmaxOutput(mx.sym.var("data"), name="softmax"))
+    with pytest.raises(ValueError, match="has no labels"):
+        model.fit(rows, num_epoch=1)
+    with pytest.raises(ValueError, match="has no labels"):
+        model.score(rows, "acc")

@@ -52,13 +52,13 @@ Table::Table(Input input, Columns columns, const Format& format)
   for (const Columns::Range& range : ranges_) columns_ = std::max(columns_, range.end);
   std::vector<Entry> preamble;
   int64_t first_line = 0;
-  ForEachEntry([&](Entry entry) {
+  ForEachEntry([&](const Entry& entry) {
     const bool is_declared_heading = preamble.empty() && format_.header == true;
     if (!is_declared_heading && TryAsFirstRow(entry)) {
       first_line = entry.line.number;
       return false;
     }
-    preamble.push_back(std::move(entry));
+    preamble.push_back(entry);
     return preamble.size() <= kLongestPreamble;
   });
   if (first_line == 0) RejectLackOfRows(preamble);
@@ -67,7 +67,7 @@ Table::Table(Input input, Columns columns, const Format& format)
 }
 
 // Leaves out what skip_rows and skip_footer name.
-void Table::ForEachEntry(FunctionRef<bool(Entry)> visit) const {
+void Table::ForEachEntry(FunctionRef<bool(const Entry&)> visit) const {
   const std::string_view delimiters =
       format_.delimiter == '\0' ? kPunctuation : std::string_view(&format_.delimiter, 1);
   std::deque<Entry> waiting;  // These may yet prove to be the footer.
@@ -87,9 +87,9 @@ void Table::ForEachEntry(FunctionRef<bool(Entry)> visit) const {
     }
     waiting.push_back({line, std::string(text), std::exchange(is_after_gap, false)});
     if (std::ssize(waiting) <= format_.skip_footer.value_or(0)) return true;
-    Entry next = std::move(waiting.front());
+    const Entry next = std::move(waiting.front());
     waiting.pop_front();
-    return visit(std::move(next));
+    return visit(next);
   });
 }
 
@@ -180,7 +180,8 @@ bool Table::CheckPreamble(const std::vector<Entry>& preamble, std::string_view v
     const bool is_gap = Trim(entry.text) == R"("")" && &entry != &preamble.back();
     const bool is_after_gap = std::exchange(is_after_quotes, is_gap) || entry.is_after_gap;
     if (is_gap) continue;
-    const bool has_values = std::ranges::any_of(fields, is_value) || ChosenAre(fields, &MayStandForNumber);
+    const bool has_values = std::ranges::any_of(fields, is_value) ||
+                            ChosenAre(fields, [](std::string_view field) { return MayStandForNumber(field); });
     if (fields.size() > 1 && fields[0].empty()) fields[0] = "index";  // pandas and R leave that one unnamed.
     const bool names_columns = ChosenAre(fields, [](std::string_view field) { return !field.empty(); });
     // An empty line shows that what stood above it was a title, however wide.
@@ -255,7 +256,7 @@ std::string Table::FooterAdvice(int64_t line_number, const Survey& survey) const
     return !has_row;
   });
   if (has_row) return "";
-  const std::string advice = Text({"; if the rows end above that line, give ", Option("skip_footer"), "=", lines});
+  std::string advice = Text({"; if the rows end above that line, give ", Option("skip_footer"), "=", lines});
   if (!survey.edges.LastMayBeTotals()) return advice;
   return Text({advice, ", or ", lines + 1, " if line ", rows_.back().number, " holds totals, as it seems to"});
 }

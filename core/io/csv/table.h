@@ -62,7 +62,7 @@ class Table {
   };
   struct Survey;
 
-  void ForEachEntry(FunctionRef<bool(Entry)> visit) const;
+  void ForEachEntry(FunctionRef<bool(const Entry&)> visit) const;
   bool TryAsFirstRow(const Entry& entry);
   std::string DelimitersFor(std::string_view text) const;
   [[noreturn]] void RejectLackOfRows(const std::vector<Entry>& entries);

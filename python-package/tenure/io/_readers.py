@@ -88,6 +88,10 @@ class CSVIter(MXDataIter):
 
     _kind = "CSVIter"
 
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._lacks_labels = not options.get("label_csv") and not options.get("label_columns")
+
 
 class MNISTIter(MXDataIter):
     """The IDX files `image` and `label`, with pixels divided by 256."""

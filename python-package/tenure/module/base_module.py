@@ -106,6 +106,7 @@ class BaseModule:
         sparse_row_id_fn: object = None,
     ) -> list[tuple[str, float]]:
         """The metric's names and values over the data, without the samples that pad a batch."""
+        self._require_labels_in(eval_data)
         measure = metric.create(eval_metric)
         measure.reset()
         count = 0
@@ -194,6 +195,7 @@ class BaseModule:
         if force_rebind or not self.binded:
             self.bind(train_data.provide_data, train_data.provide_label, force_rebind=force_rebind)
         self._require_loss_for(train_data)
+        self._require_labels_in(train_data)
         if force_init or not self.params_initialized:
             self.init_params(initializer, arg_params, aux_params, allow_missing, force_init)
         elif arg_params or aux_params:
@@ -237,6 +239,13 @@ class BaseModule:
                 for name, value in self.score(eval_data, scoring, None, *callbacks, epoch=epoch):
                     self.logger.info("Epoch[%d] Validation-%s=%f", epoch, name, value)
             train_data.reset()
+
+    def _require_labels_in(self, batches: Any) -> None:
+        """A table without labels gives zeros for them, which are fit only for predicting."""
+        if not getattr(batches, "_lacks_labels", False):
+            return
+        if batches.provide_label[0].name in self.symbol.list_arguments():
+            raise ArgumentError("the CSVIter has no labels; give it label_csv or label_columns")
 
     def _require_loss_for(self, train_data: Any) -> None:
         """Raises if `fit` would train without a loss."""

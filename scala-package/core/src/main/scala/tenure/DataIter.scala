@@ -116,6 +116,9 @@ abstract class DataIter extends Iterator[DataBatch] {
   /** Starts a pass in which no sample is carried over from or to another pass. */
   private[tenure] def resetForEvaluation(): Unit = reset()
 
+  /** Whether its labels are only zeros that stand in for some, which are fit only for predicting. */
+  private[tenure] def lacksLabels: Boolean = false
+
   /** What this rank trains on: its part, in the open scope, if all ranks hold the same data. All must ask. */
   private[tenure] def shard(store: KVStore): DataIter = { store.allHold(None); this }
 

@@ -58,6 +58,9 @@ final class FileIter private[tenure] (reader: Part, params: Map[String, String])
   override private[tenure] def shard(store: KVStore): DataIter =
     store.shardOf(reader, FileIter.Kind).fold(this)(new FileIter(_, params))
 
+  override private[tenure] def lacksLabels: Boolean =
+    params.contains("data_csv") && !params.contains("label_csv") && !params.contains("label_columns")
+
   override def hasNext: Boolean = position < count(0)
 
   override def next(): DataBatch = {

@@ -3,6 +3,16 @@ package tenure
 import java.nio.file.Files
 
 class DataFilesSuite extends Checked {
+  scoped("a table without labels is neither trained on nor scored") {
+    inFolder { folder =>
+      val file = Files.writeString(folder.resolve("x.csv"), "0.5,1.5\n2.5,0.25\n")
+      val rows = IO.CSVIter(Map("data_csv" -> s"$file", "data_shape" -> "2", "batch_size" -> "2"))
+      val model = new module.Module(Symbol.api.SoftmaxOutput(Some(Symbol.Variable("data")), name = "softmax"))
+      fails[ArgumentError]("has no labels")(model.fit(rows))
+      fails[ArgumentError]("has no labels")(model.score(rows, new Accuracy))
+    }
+  }
+
   scoped("options settle a table's doubtful lines, and a changed table gives no values") {
     inFolder { folder =>
       val file = Files.writeString(folder.resolve("x.csv"), "0,1\n0.5,16777217\n3.5,2\n4,16777219\n")

@@ -167,6 +167,7 @@ abstract class BaseModule extends ResourceOwner("a Module") {
       reset: Boolean = true,
       epoch: Int = 0
   ): EvalMetric = {
+    requireLabelsIn(evalData)
     if (reset) evalData.resetForEvaluation()
     evalMetric.reset()
     val count = eachBatch(evalData, numBatch) { (batch, number) =>
@@ -276,6 +277,7 @@ abstract class BaseModule extends ResourceOwner("a Module") {
       val metric = options.evalMetric
       metric.reset()
       trainData.reset()
+      requireLabelsIn(trainData)
       val count = eachBatch(trainData, -1) { (batch, number) =>
         if (number == 1) requireLossFor(batch)
         notePaddingOf(batch)
@@ -298,6 +300,8 @@ abstract class BaseModule extends ResourceOwner("a Module") {
       }
       for (callback <- options.epochEndCallback) Ending(callback.invoke(epoch, getSymbol, getParams._1, getParams._2))
     }
+
+  private[tenure] def requireLabelsIn(@annotation.unused batches: DataIter): Unit = ()
 
   private[tenure] def requireLossFor(@annotation.unused batch: DataBatch): Unit = ()
 }
