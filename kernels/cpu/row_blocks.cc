@@ -210,6 +210,7 @@ bool UpdateInBlocks(const Launch& launch, void (*kernel)(Call&)) {
   for (size_t array = 0; array < group_size; ++array) scratch.Allocate(kBlockElements * sizeof(float));
 
   std::vector<Attrs> own_attrs;
+  own_attrs.reserve(count);
   for (size_t index = 0; index < count; ++index) own_attrs.push_back(AttrsOfParameter(launch.attrs, index));
 
   for (size_t index = 0; index < count; ++index) {

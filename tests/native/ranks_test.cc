@@ -11,7 +11,7 @@ using namespace tenure::test;
 
 TEST_CASE("a digest is XXH3's, depends on every byte, and not on how they are divided") {
   CHECK(tn::Digest().Hex() == "99aa06d3014798d86001c324468d497f");
-  std::mt19937 random(7);
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::string text(3000, '\0');
   for (char& letter : text) letter = static_cast<char>(random());
   const std::string whole = tn::Digest().Add(text).Hex();

@@ -259,7 +259,10 @@ class Module(
   }
 
   override private[tenure] def requireLabelsIn(batches: DataIter): Unit =
-    Errors.check(labels.isEmpty || !batches.lacksLabels, "the CSVIter has no labels; give it label_csv or label_columns")
+    Errors.check(
+      labels.isEmpty || !batches.lacksLabels,
+      "the CSVIter has no labels; give it label_csv or label_columns"
+    )
 
   /** An exported network has no loss, so training it would minimize the sum of its scores. A subclass may give
     * `backward` gradients of its own.
