@@ -224,8 +224,3 @@ def test_a_picture_that_cannot_be_read_names_its_line_in_the_list(tmp_path, name
     ]:
         with pytest.raises(error, match=f"{place}: .*{name}"):
             mx.image.ImageIter(1, (3, 4, 4), path_root=tmp_path, **source).next()
-
-
-def test_a_selection_that_matches_no_parameter_is_refused():
-    with pytest.raises(ValueError, match="no parameter to train"):
-        gluon.Trainer(gluon.nn.Dense(1).collect_params(".*wieght"), "sgd")

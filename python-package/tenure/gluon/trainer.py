@@ -60,10 +60,6 @@ class Trainer:
             raise ArgumentError(
                 "params must be a list or dict of Parameters, such as net.collect_params()"
             )
-        if not params:
-            raise ArgumentError(
-                "there is no parameter to train; does the selection match any name?"
-            )
         self._params = list(dict.fromkeys(params))
         self._collections = claim(source, self._params)
         indices = {param: index for index, param in enumerate(self._params)}

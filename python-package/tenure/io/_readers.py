@@ -39,6 +39,9 @@ class MXDataIter(DataIter):
         super().__init__(data_shape[0])
         self.provide_data = [DataDesc(data_name, data_shape, _dtypes.PUBLIC_TYPES[code])]
         self.provide_label = [DataDesc(label_name, label_shape, _dtypes.PUBLIC_TYPES[label_code])]
+        self._lacks_labels = "data_csv" in given and not (
+            given.get("label_csv") or given.get("label_columns")
+        )
         self._pass = self._next = 0
         self._arrays: list[NDArray] = []
         self._pad = 0
@@ -87,10 +90,6 @@ class CSVIter(MXDataIter):
     """Rows of the files `data_csv` and `label_csv`, as `data_shape` and `label_shape`."""
 
     _kind = "CSVIter"
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._lacks_labels = not options.get("label_csv") and not options.get("label_columns")
 
 
 class MNISTIter(MXDataIter):
