@@ -159,7 +159,9 @@ def compared_files(folder):
 
     def table(differs, **options):
         np.savetxt("rows.csv", one_value_apart(np.ones((2000, 2)), differs), "%d", ",")
-        options |= {"data_csv": "rows.csv", "data_shape": (2,), "batch_size": 200}
+        np.savetxt("labels.csv", np.zeros(2000), "%d")
+        options |= {"data_csv": "rows.csv", "label_csv": "labels.csv"}
+        options |= {"data_shape": (2,), "batch_size": 200}
         return steps_over(lambda: mx.io.CSVIter(**options))
 
     def pictures(differs):

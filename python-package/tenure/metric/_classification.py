@@ -144,7 +144,8 @@ class _Confusion(Pooled):
 
     def _tabulate(self, label: NDArray, pred: NDArray) -> Counter[Any]:
         both = _internal._labels_and_guesses(label, pred, 1, self._is_binary, ignored_by_head.get())
-        pairs = zip(*(each.asnumpy().ravel().tolist() for each in both), strict=True)
+        labels, guesses = (each.asnumpy().ravel().tolist() for each in both)
+        pairs = zip(labels, guesses, strict=True)
         return Counter(pair for pair in pairs if pair[0] >= 0)
 
     def _correlation(self, table: Counter[Any]) -> float:

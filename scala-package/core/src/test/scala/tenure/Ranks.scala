@@ -87,7 +87,9 @@ object Ranks {
       val values = Array.fill(2000)(1f).updated(1998, rank.toFloat)
       val file = Files.writeString(Paths.get(args(1), s"$rank.csv"), values.mkString("\n"))
       val arrays = new NDArrayIter(Array(NDArray.array(values, Shape(2000, 1))), Array(NDArray.zeros(2000)), 200)
-      val table = IO.CSVIter(Map("data_csv" -> file.toString, "data_shape" -> "(1,)", "batch_size" -> "200"))
+      val labels = Files.writeString(Paths.get(args(1), s"$rank-labels.csv"), "0\n" * 2000)
+      val table =
+        IO.CSVIter(Map("data_csv" -> s"$file", "label_csv" -> s"$labels", "data_shape" -> "1", "batch_size" -> "200"))
       fitted(arrays, 1) ++ fitted(table, 1)
     case _ =>
       if (rank == 1) throw new IllegalStateException("the planted fault")
