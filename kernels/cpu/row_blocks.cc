@@ -81,7 +81,11 @@ RowRule RuleFor(const Launch& launch) {
   }
 }
 
-bool IsNarrow(const Operand& array) { return array.spec->dtype != ComputeType(array.spec->dtype); }
+// A closure and not a function, so that the check before every kernel is inlined.
+constexpr auto kIsNarrow = [](const Operand& array) {
+  const DType dtype = array.spec->dtype;
+  return dtype != DType::kFloat32 && dtype != ComputeType(dtype);
+};
 
 // Whether writing one block of the output could change what a later block reads.
 bool Interferes(const Operand& output, const Operand& input, bool is_divided) {
@@ -236,7 +240,7 @@ bool UpdateInBlocks(const Launch& launch, void (*kernel)(Call&)) {
 
 bool RunInRowBlocks(const Launch& launch, void (*kernel)(Call&)) {
   if (launch.inputs.empty()) return false;
-  if (std::ranges::none_of(launch.inputs, IsNarrow) && std::ranges::none_of(launch.outputs, IsNarrow)) return false;
+  if (std::ranges::none_of(launch.inputs, kIsNarrow) && std::ranges::none_of(launch.outputs, kIsNarrow)) return false;
   if (launch.outputs.empty()) return launch.kernel == Kernel::kUpdate && UpdateInBlocks(launch, kernel);
   const Operand& output = launch.outputs[0];
   const RowRule rule = RuleFor(launch);

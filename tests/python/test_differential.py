@@ -107,3 +107,17 @@ def test_bfloat16_keeps_nan_from_the_neighbours_of_an_odd_channel(special):
     """
     result = run_python(source)
     assert result.returncode == 0, result.stderr
+
+
+def test_a_dilated_weight_gradient_in_bfloat16():
+    source = """
+        mx.settings.set("precision", "bfloat16")
+        layer = mx.gluon.nn.Conv2D(3, 5, padding=(4, 2), dilation=(2, 1))
+        layer.initialize()
+        with mx.autograd.record():
+            y = layer(mx.nd.ones((1, 27, 63, 63)))
+        y.backward()
+        assert set(layer.weight.grad()[:, :, 2, 2].asnumpy().flat) == {63 * 63}
+    """
+    result = run_python(source, TENURE_GUARD_PAGES="before", TENURE_NUM_THREADS="2")
+    assert result.returncode == 0, result.stderr

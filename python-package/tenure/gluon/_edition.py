@@ -48,7 +48,10 @@ class Watched:
 
     def __setattr__(self, name: str, value: object) -> None:
         own = self.__dict__
-        if (
+        if not own:
+            # Once `__dict__` has been read, CPython finds attributes quickly only in a plain dict.
+            super().__setattr__("__dict__", {})
+        elif (
             "_edition" in own
             and name in own["_edition"].attributes_read
             and _native.trace.get() is None
