@@ -147,9 +147,9 @@ bool TryDataGradientOneDnn(Call& call, const ConvolutionShape& shape, const Conv
 
 bool TryWeightGradientOneDnn(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays) {
   if (!IsWeightGradientSafe(shape)) return false;
-  // The bfloat16 kernel reads outside its scratch when threads divide the rows of a dilated convolution.
-  const bool is_dilated = shape.window.dilation.elements() > 1;
-  const bool rounded = !is_dilated && IsRounded(shape, arrays.data, arrays.gradient);
+  // The bfloat16 kernel reads scratch that it has not written, or that is not its own, if a window skips pixels.
+  const bool skips_pixels = shape.is_strided() || shape.window.dilation.elements() > 1;
+  const bool rounded = !skips_pixels && IsRounded(shape, arrays.data, arrays.gradient);
   const auto primitive = Find(DNNL_ARG_DIFF_WEIGHTS, shape, false, rounded);
   if (primitive->is_reference()) return false;
   primitive->Execute(call, {{DNNL_ARG_DIFF_DST, Factor(call, arrays.gradient, shape.result, rounded)},

@@ -109,7 +109,7 @@ def test_bfloat16_keeps_nan_from_the_neighbours_of_an_odd_channel(special):
     assert result.returncode == 0, result.stderr
 
 
-def test_a_dilated_weight_gradient_in_bfloat16():
+def test_weight_gradients_in_bfloat16_of_windows_that_skip_pixels():
     source = """
         mx.settings.set("precision", "bfloat16")
         layer = mx.gluon.nn.Conv2D(3, 5, padding=(4, 2), dilation=(2, 1))
@@ -118,6 +118,12 @@ def test_a_dilated_weight_gradient_in_bfloat16():
             y = layer(mx.nd.ones((1, 27, 63, 63)))
         y.backward()
         assert set(layer.weight.grad()[:, :, 2, 2].asnumpy().flat) == {63 * 63}
+        layer = mx.gluon.nn.Conv2D(6, 4, strides=9, padding=2)
+        layer.initialize()
+        with mx.autograd.record():
+            y = layer(mx.nd.ones((2, 58, 8, 8)))
+        y.backward()
+        assert set(layer.weight.grad().asnumpy().flat) == {0, 2}
     """
     result = run_python(source, TENURE_GUARD_PAGES="before", TENURE_NUM_THREADS="2")
     assert result.returncode == 0, result.stderr
