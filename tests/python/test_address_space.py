@@ -63,6 +63,8 @@ def test_a_compiled_convolution_while_the_heap_is_used_up():
         libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
         hoard, count = (ctypes.c_void_p * 100_000)(), 0
         convolve(9)
+        # These pin nearly empty arenas, so that Python itself still has room for small objects.
+        pins = [object() for _ in range(300_000)][::10_000]
         limit(0)
         while block := libc.malloc(512):
             hoard[count], count = block, count + 1
