@@ -4,6 +4,7 @@
 #include "core/diagnostics/history.h"
 #include "core/memory/foreign.h"
 #include "core/runtime/runtime.h"
+#include "kernels/common/thread_data.h"
 
 namespace tn {
 namespace {
@@ -68,6 +69,7 @@ void Call::PublishEach(std::span<TnHandle> out, FunctionRef<TnHandle(int)> publi
 }
 
 TnStatus Guard(const TnCallContext* context, FunctionRef<void(const Call&)> body, const char* function) noexcept {
+  AllocateThreadData();
   try {
     EnsureStarted();
     const Call call(context);

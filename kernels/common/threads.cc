@@ -1,15 +1,28 @@
 #include "kernels/common/threads.h"
 
 #include <csignal>
+#include <memory>
 #include <system_error>
 
 #include "kernels/common/error.h"
+#include "kernels/common/thread_data.h"
 
 namespace tn {
 namespace {
 
 constinit std::mutex list_mutex;
 constinit ForkSafeMutex* first_mutex = nullptr;
+
+struct Start {
+  void* (*run)(void*);
+  void* argument;
+};
+
+void* RunWithThreadData(void* pointer) {
+  AllocateThreadData();
+  const Start start = *std::unique_ptr<Start>(static_cast<Start*>(pointer));
+  return start.run(start.argument);
+}
 
 }  // namespace
 
@@ -36,6 +49,7 @@ void ForkSafeMutex::UnlockAll() {
 }
 
 pthread_t StartThread(const char* name, void* (*run)(void*), void* argument) {
+  auto start = std::make_unique<Start>(run, argument);
   sigset_t blocked;
   sigset_t previous;
   sigfillset(&blocked);
@@ -43,9 +57,10 @@ pthread_t StartThread(const char* name, void* (*run)(void*), void* argument) {
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);
   pthread_t thread{};
-  const int error = pthread_create(&thread, nullptr, run, argument);
+  const int error = pthread_create(&thread, nullptr, RunWithThreadData, start.get());
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   if (error != 0) Fail(ErrorCode::kOutOfMemory, {"cannot start a thread: ", std::generic_category().message(error)});
+  [[maybe_unused]] const Start* owned_by_thread = start.release();
   pthread_setname_np(thread, name);
   return thread;
 }
