@@ -265,3 +265,21 @@ def test_binary_metrics_refuse_a_third_class():
         measured(metric.F1(), [0, 1, 1], SCORES)
     with refused("label 2"):
         measured(metric.MCC(), [0, 2], [0, 1])
+
+
+@pytest.mark.parametrize("name", ["mse", "loss"])
+def test_a_fit_with_no_metric_takes_one_that_suits_its_head(name):
+    guess, label = sym.FullyConnected(sym.var("data"), num_hidden=1), sym.var("softmax_label")
+    heads = {
+        "mse": sym.LinearRegressionOutput(guess, label),
+        "loss": sym.MakeLoss(sym.square(guess - label)),
+    }
+    rows, names = mx.io.NDArrayIter(np.ones((2, 3)), np.array([[0], [1]]), 2), []
+
+    def note(progress):
+        names.append(progress.eval_metric.name)
+
+    mx.mod.Module(heads[name]).fit(rows, rows, num_epoch=1, batch_end_callback=note)
+    assert names == [name]
+    with refused("whole number|out of range"):
+        mx.mod.Module(heads[name]).fit(rows, num_epoch=1, eval_metric="acc")

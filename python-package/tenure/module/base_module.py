@@ -17,6 +17,7 @@ from tenure.initializer import Initializer, Uniform
 from tenure.io import DataBatch
 from tenure.io.io import _shard_of, _with_names_of
 from tenure.model import BatchEndParam, _Params
+from tenure.module._default_metric import DEFAULT_METRIC, metric_for
 from tenure.module._padding import Padding
 from tenure.module._repeats import DEFAULT_OPTIONS, require_values
 from tenure.ndarray import NDArray
@@ -164,7 +165,7 @@ class BaseModule:
         self,
         train_data: Any,
         eval_data: Any = None,
-        eval_metric: Any = "acc",
+        eval_metric: Any = DEFAULT_METRIC,
         epoch_end_callback: Any = None,
         batch_end_callback: Any = None,
         kvstore: KVStore | str | None = "local",
@@ -204,7 +205,7 @@ class BaseModule:
             self.init_optimizer(kvstore, optimizer, optimizer_params)
         elif choice := getattr(self, "_optimizer_choice", None):
             choice.require_same(kvstore, optimizer, optimizer_params)
-        measure, store = metric.create(eval_metric), getattr(self, "_store", None)
+        measure, store = metric_for(self.symbol, eval_metric), getattr(self, "_store", None)
         if store:
             self._share_params(store)  # They may be newer than the optimizer.
             train_data = _shard_of(train_data, store)
@@ -235,7 +236,7 @@ class BaseModule:
                 _call(epoch_end_callback, epoch, self.symbol, *self.get_params())
             if eval_data is not None:
                 callbacks = eval_batch_end_callback, eval_end_callback
-                scoring = validation_metric or eval_metric
+                scoring = validation_metric or metric_for(self.symbol, eval_metric)
                 for name, value in self.score(eval_data, scoring, None, *callbacks, epoch=epoch):
                     self.logger.info("Epoch[%d] Validation-%s=%f", epoch, name, value)
             train_data.reset()

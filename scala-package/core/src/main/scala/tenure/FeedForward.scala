@@ -61,7 +61,7 @@ class FeedForward(
   def fit(
       trainData: DataIter,
       evalData: DataIter = null,
-      evalMetric: EvalMetric = new Accuracy,
+      evalMetric: EvalMetric = new module.DefaultMetric,
       kvStoreType: String = "local",
       epochEndCallback: EpochEndCallback = null,
       batchEndCallback: BatchEndCallback = null,
@@ -180,7 +180,7 @@ object FeedForward {
     private var allowExtraParams = false
     private var beginEpoch = 0
     private var trainData, evalData: DataIter = _
-    private var evalMetric: EvalMetric = new Accuracy
+    private var evalMetric: EvalMetric = new module.DefaultMetric
     private var kvStoreType = "local"
     private var epochEndCallback: EpochEndCallback = _
     private var batchEndCallback: BatchEndCallback = _

@@ -8,6 +8,14 @@ import tenure.optimizer.SGD
 class LabelsSuite extends Checked {
   private def matrix(rows: Int, values: Float*) = vector(values: _*).reshape(Shape(rows, -1))
 
+  scoped("a regression is fitted with no metric named") {
+    val rows = new NDArrayIter(Array(NDArray.ones(10, 3)), Array(NDArray.ones(10, 1) * 0.25), 10)
+    var names = Seq.empty[String]
+    val note: BatchEndCallback = (_, _, metric) => names ++= metric.get._1
+    val _ = ScenarioD.builder("built-in", rows, 1).setBatchEndCallback(note).build()
+    assertEquals(names.distinct, Seq("mse"))
+  }
+
   private def measured(metric: EvalMetric, label: NDArray, pred: NDArray): Float = {
     metric.update(label, pred)
     metric.value

@@ -274,7 +274,10 @@ abstract class BaseModule extends ResourceOwner("a Module") {
             .lazyZip(metric.get._2)
             .foreach((name, value) => logger.info(s"Epoch[$epoch] $role-$name=$value"))
       val start = System.nanoTime()
-      val metric = options.evalMetric
+      val metric = options.evalMetric match {
+        case default: DefaultMetric => default.suitedTo(getSymbol)
+        case chosen                 => chosen
+      }
       metric.reset()
       trainData.reset()
       requireLabelsIn(trainData)

@@ -4,7 +4,7 @@ import tenure._
 
 /** The options of [[BaseModule.fit]]. */
 final class FitParams {
-  private[tenure] var evalMetric: EvalMetric = new Accuracy
+  private[tenure] var evalMetric: EvalMetric = new DefaultMetric
   private[tenure] var validationMetric: Option[EvalMetric] = None
   private[tenure] var epochEndCallback: Option[EpochEndCallback] = None
   private[tenure] var batchEndCallback, evalEndCallback, evalBatchEndCallback: Option[BatchEndCallback] = None
