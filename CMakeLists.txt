@@ -54,14 +54,16 @@ function(tenure_precompile_standard_headers target)
 endfunction()
 
 # Object libraries, so that the operator families, which nothing refers to, are linked in.
-function(tenure_layer name folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+function(tenure_layer name)
+  list(TRANSFORM ARGN APPEND /*.cc OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_library(${name} OBJECT ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE tenure_warnings tenure_third_party_headers)
 endfunction()
 
-tenure_layer(tenure_common kernels/common)
+# What the runtime and the GPU plug-in both hold.
+tenure_layer(tenure_common kernels/base kernels/api kernels/shared)
 target_compile_options(tenure_common PRIVATE -fwrapv)
 tenure_layer(tenure_kernels kernels/cpu)
 target_compile_options(tenure_kernels PRIVATE -fwrapv -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>
@@ -70,7 +72,7 @@ if(TENURE_SANITIZE)
   # Guarding the scope of each inlined vector would double the time to compile.
   target_compile_options(tenure_kernels PRIVATE -fno-sanitize-address-use-after-scope)
 endif()
-# See kernels/cpu/openblas_memory.cc.
+# See kernels/cpu/gemm/openblas_memory.cc.
 target_link_options(tenure_kernels INTERFACE LINKER:--wrap=blas_memory_alloc LINKER:--wrap=blas_memory_free)
 set(wide_targets "HWY_AVX3|HWY_AVX2")
 if(TENURE_SANITIZE STREQUAL "thread")
@@ -80,7 +82,7 @@ target_compile_definitions(tenure_kernels PRIVATE "HWY_DISABLED_TARGETS=~(${wide
 tenure_layer(tenure_core core)
 tenure_precompile_standard_headers(tenure_core)
 # The runtime and a GPU plug-in share C++ types, so each knows a digest of the headers that it was built with.
-file(GLOB shared_headers CONFIGURE_DEPENDS kernels/common/*.h kernels/common/elements.inc kernels/common/kernels.inc)
+file(GLOB shared_headers CONFIGURE_DEPENDS kernels/base/*.h kernels/api/*.h kernels/api/*.inc kernels/shared/*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shared_headers})
 set(digest ${PROJECT_VERSION})
 foreach(header ${shared_headers})
@@ -89,7 +91,7 @@ foreach(header ${shared_headers})
 endforeach()
 set(TENURE_SHARED_SOURCES "TENURE_SHARED_SOURCES=\"${digest}\"")
 set_source_files_properties(core/memory/devices.cc PROPERTIES COMPILE_DEFINITIONS ${TENURE_SHARED_SOURCES})
-set_source_files_properties(core/io/pictures/jpeg.cc core/io/pictures/tiff.cc core/io/pictures/webp.cc PROPERTIES
+set_source_files_properties(core/formats/images/jpeg.cc core/formats/images/tiff.cc core/formats/images/webp.cc PROPERTIES
                             COMPILE_OPTIONS "-include;${TENURE_DEPENDENCIES}/private/picture_names.h")
 tenure_layer(tenure_capi capi/src)
 tenure_precompile_standard_headers(tenure_capi)

@@ -4,7 +4,7 @@
 #include "core/diagnostics/history.h"
 #include "core/memory/foreign.h"
 #include "core/runtime/runtime.h"
-#include "kernels/common/thread_data.h"
+#include "kernels/base/thread_data.h"
 
 namespace tn {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "capi/src/handle_table.h"
 #include "core/autograd/tape.h"
-#include "kernels/common/function_ref.h"
+#include "kernels/base/function_ref.h"
 
 namespace tn {
 

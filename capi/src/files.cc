@@ -1,10 +1,10 @@
 #include "capi/src/graph_arguments.h"
-#include "core/io/idx.h"
+#include "core/formats/arrays/idx.h"
+#include "core/formats/arrays/params.h"
+#include "core/formats/mxnet/model_files.h"
 #include "core/io/input.h"
-#include "core/io/model_files.h"
-#include "core/io/optimizer_state.h"
-#include "core/io/params.h"
-#include "core/optimizer/optimizer.h"
+#include "core/training/optimizer.h"
+#include "core/training/state_file.h"
 
 using namespace tn;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capi/src/call.h"
-#include "core/graph/executor.h"
+#include "core/graph/run/executor.h"
 
 namespace tn {
 

@@ -1,6 +1,6 @@
 #include "capi/src/handle_table.h"
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace tn {
 namespace {

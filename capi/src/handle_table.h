@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/memory/buffer_pool.h"
-#include "kernels/common/threads.h"
+#include "kernels/base/threads.h"
 #include "tenure/c_api.h"
 
 namespace tn {

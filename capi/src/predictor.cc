@@ -1,8 +1,8 @@
-#include "core/graph/predictor.h"
+#include "core/graph/run/predictor.h"
 
 #include "capi/src/graph_arguments.h"
-#include "core/io/model_files.h"
-#include "core/io/symbol_json.h"
+#include "core/formats/mxnet/model_files.h"
+#include "core/formats/mxnet/symbol_json.h"
 
 using namespace tn;
 

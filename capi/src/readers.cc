@@ -3,8 +3,8 @@
 #include "core/data/class_folders.h"
 #include "core/data/reader.h"
 #include "core/data/sharding.h"
-#include "core/io/image.h"
-#include "core/io/recordio.h"
+#include "core/formats/images/image.h"
+#include "core/formats/mxnet/recordio.h"
 
 using namespace tn;
 

@@ -1,6 +1,6 @@
 #include "capi/src/tracing.h"
+#include "core/formats/mxnet/symbol_json.h"
 #include "core/io/output.h"
-#include "core/io/symbol_json.h"
 
 using namespace tn;
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "capi/src/graph_arguments.h"
-#include "core/graph/trace.h"
+#include "core/graph/trace/trace.h"
 
 namespace tn {
 

@@ -3,10 +3,10 @@
 #include "core/autograd/backward.h"
 #include "core/autograd/invoke.h"
 #include "core/io/input.h"
-#include "core/io/optimizer_state.h"
 #include "core/ndarray/storage.h"
-#include "core/optimizer/freshness.h"
-#include "core/optimizer/optimizer.h"
+#include "core/training/freshness.h"
+#include "core/training/optimizer.h"
+#include "core/training/state_file.h"
 
 using namespace tn;
 

@@ -5,7 +5,7 @@
 
 #include "core/autograd/invoke.h"
 #include "core/autograd/leaf_writer.h"
-#include "core/autograd/op_record.h"
+#include "core/autograd/op_entry.h"
 #include "core/engine/engine.h"
 #include "core/ndarray/array_task.h"
 

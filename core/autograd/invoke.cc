@@ -1,7 +1,7 @@
 #include "core/autograd/invoke.h"
 
 #include "core/autograd/eager_builder.h"
-#include "core/autograd/op_record.h"
+#include "core/autograd/op_entry.h"
 #include "core/engine/error_names.h"
 #include "core/ops/registry.h"
 

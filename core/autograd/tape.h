@@ -6,7 +6,7 @@
 #include <span>
 
 #include "core/ops/execute.h"
-#include "kernels/common/threads.h"
+#include "kernels/base/threads.h"
 
 namespace tn {
 

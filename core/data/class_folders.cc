@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "core/engine/interruption.h"
-#include "core/io/image.h"
+#include "core/formats/images/image.h"
 #include "core/io/input.h"
 
 namespace tn {

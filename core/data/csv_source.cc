@@ -1,8 +1,8 @@
 #include <cstring>
 
 #include "core/data/source.h"
-#include "core/io/csv/table.h"
-#include "kernels/cpu/convert.h"
+#include "core/formats/text/csv_table.h"
+#include "kernels/cpu/runtime/convert.h"
 
 namespace tn {
 namespace {

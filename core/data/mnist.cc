@@ -1,8 +1,8 @@
 #include <vector>
 
 #include "core/data/source.h"
-#include "core/io/idx.h"
-#include "kernels/cpu/convert.h"
+#include "core/formats/arrays/idx.h"
+#include "kernels/cpu/runtime/convert.h"
 
 namespace tn {
 namespace {

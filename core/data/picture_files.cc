@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "core/data/class_folders.h"
-#include "core/io/recordio.h"
+#include "core/formats/mxnet/recordio.h"
 
 namespace tn {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/data/source.h"
-#include "core/io/image.h"
+#include "core/formats/images/image.h"
 
 namespace tn {
 

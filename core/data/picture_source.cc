@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "core/data/picture_files.h"
-#include "core/io/array_list.h"
+#include "core/formats/arrays/array_list.h"
 #include "core/io/input.h"
-#include "kernels/cpu/convert.h"
-#include "kernels/cpu/resample.h"
+#include "kernels/cpu/nn/resample.h"
+#include "kernels/cpu/runtime/convert.h"
 
 namespace tn {
 namespace {

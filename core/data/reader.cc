@@ -4,7 +4,7 @@
 
 #include "core/engine/engine.h"
 #include "core/ndarray/array_task.h"
-#include "kernels/cpu/thread_pool.h"
+#include "kernels/cpu/runtime/thread_pool.h"
 
 namespace tn {
 namespace {

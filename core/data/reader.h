@@ -6,7 +6,7 @@
 
 #include "core/data/source.h"
 #include "core/ndarray/ndarray.h"
-#include "kernels/common/threads.h"
+#include "kernels/base/threads.h"
 
 namespace tn {
 

@@ -1,7 +1,7 @@
 #include "core/data/sharding.h"
 
 #include "core/engine/interruption.h"
-#include "kernels/common/text.h"
+#include "kernels/base/text.h"
 
 namespace tn {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "core/text/digest.h"
-#include "kernels/common/attrs.h"
-#include "kernels/common/philox.h"
+#include "kernels/api/attrs.h"
+#include "kernels/base/philox.h"
 
 namespace tn {
 

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "core/memory/devices.h"
-#include "kernels/common/text.h"
+#include "kernels/base/text.h"
 
 namespace tn {
 namespace {

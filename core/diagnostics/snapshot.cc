@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/text/table.h"
-#include "kernels/common/text.h"
+#include "kernels/base/text.h"
 
 namespace tn {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace tn {
 namespace {

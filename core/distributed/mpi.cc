@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "core/engine/interruption.h"
-#include "kernels/common/error.h"
-#include "kernels/common/threads.h"
+#include "kernels/base/error.h"
+#include "kernels/base/threads.h"
 
 namespace tn {
 namespace {

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <string>
 
-#include "kernels/common/dtype.h"
+#include "kernels/base/dtype.h"
 
 namespace tn {
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "core/engine/error_names.h"
-#include "kernels/common/threads.h"
+#include "kernels/base/threads.h"
 
 namespace tn {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/engine/task.h"
-#include "kernels/common/function_ref.h"
+#include "kernels/base/function_ref.h"
 
 namespace tn {
 

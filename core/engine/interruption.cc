@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace tn {
 namespace {

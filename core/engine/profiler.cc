@@ -8,7 +8,7 @@
 
 #include "core/text/json_writer.h"
 #include "core/text/table.h"
-#include "kernels/common/text.h"
+#include "kernels/base/text.h"
 
 namespace tn {
 namespace {

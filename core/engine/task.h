@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "kernels/common/error.h"
-#include "kernels/common/small_vector.h"
+#include "kernels/base/error.h"
+#include "kernels/base/small_vector.h"
 
 namespace tn {
 

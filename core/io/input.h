@@ -8,7 +8,7 @@
 
 #include "core/io/file_state.h"
 #include "core/ndarray/ndarray.h"
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace tn {
 

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "core/ndarray/ndarray.h"
-#include "kernels/common/function_ref.h"
+#include "kernels/base/function_ref.h"
 
 namespace tn {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/io/input.h"
-#include "kernels/common/function_ref.h"
+#include "kernels/base/function_ref.h"
 
 namespace tn {
 

@@ -3,7 +3,7 @@
 #include <bit>
 #include <vector>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 // AddressSanitizer is told of the pool, so that it sees the use of a cached block or of a block's slack.
 #if __has_include(<sanitizer/asan_interface.h>)

@@ -7,10 +7,10 @@
 #include <optional>
 
 #include "core/memory/origin.h"
-#include "kernels/common/device.h"
-#include "kernels/common/function_ref.h"
-#include "kernels/common/threads.h"
-#include "kernels/cpu/guarded_memory.h"
+#include "kernels/api/device.h"
+#include "kernels/base/function_ref.h"
+#include "kernels/base/threads.h"
+#include "kernels/cpu/runtime/guarded_memory.h"
 
 namespace tn {
 

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include "kernels/common/error.h"
-#include "kernels/common/gpu_plugin.h"
+#include "kernels/api/gpu_plugin.h"
+#include "kernels/base/error.h"
 #include "kernels/cpu/device.h"
 
 namespace tn {

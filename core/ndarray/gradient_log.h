@@ -36,7 +36,7 @@ struct GradientLog {
   std::atomic<bool> has_new_terms = false;
   // The engine's sequence number just before the last pass that reached it.
   std::atomic<int64_t> pass_began = 0;
-  // While the last event is kUsed: the weights that it was applied to. Only core/optimizer touches this, under a lock.
+  // While the last event is kUsed: the weights that it was applied to. Only core/training touches this, under a lock.
   std::vector<Application> applications;
 };
 

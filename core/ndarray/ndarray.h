@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "core/memory/buffer_pool.h"
-#include "kernels/common/device.h"
-#include "kernels/common/shape.h"
+#include "kernels/api/device.h"
+#include "kernels/base/shape.h"
 
 namespace tn {
 

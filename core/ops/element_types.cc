@@ -1,7 +1,7 @@
 #include "core/ops/element_types.h"
 
-#include "kernels/common/element_plan.h"
-#include "kernels/common/number_ranges.h"
+#include "kernels/shared/element_plan.h"
+#include "kernels/shared/number_ranges.h"
 
 namespace tn {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/ops/op.h"
-#include "kernels/common/epilogue.h"
+#include "kernels/api/epilogue.h"
 
 namespace tn {
 

@@ -5,7 +5,7 @@
 #include "core/ops/launch.h"
 #include "core/ops/outdated_gradients.h"
 #include "core/ops/random_streams.h"
-#include "kernels/common/axes.h"
+#include "kernels/shared/axes.h"
 
 namespace tn {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/common/axes.h"
+#include "kernels/shared/axes.h"
 
 namespace tn {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/ops/labels.h"
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace tn {
 namespace {

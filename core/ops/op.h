@@ -5,8 +5,8 @@
 #include <span>
 
 #include "core/ops/value.h"
-#include "kernels/common/device.h"
-#include "kernels/common/error.h"
+#include "kernels/api/device.h"
+#include "kernels/base/error.h"
 
 namespace tn {
 

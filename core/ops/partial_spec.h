@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "kernels/common/shape.h"
+#include "kernels/base/shape.h"
 
 namespace tn {
 

@@ -6,7 +6,7 @@
 #include <ctime>
 #include <mutex>
 
-#include "kernels/common/threads.h"
+#include "kernels/base/threads.h"
 
 namespace tn {
 namespace {

@@ -1,7 +1,7 @@
 // The process's source of random numbers.
 #pragma once
 
-#include "kernels/common/philox.h"
+#include "kernels/base/philox.h"
 
 namespace tn {
 

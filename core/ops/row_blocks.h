@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/ops/op.h"
-#include "kernels/common/function_ref.h"
+#include "kernels/base/function_ref.h"
 
 namespace tn {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "kernels/common/device.h"
+#include "kernels/api/device.h"
 
 namespace tn {
 

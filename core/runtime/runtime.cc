@@ -1,12 +1,12 @@
 #include "core/runtime/runtime.h"
 
-#include "core/graph/plan.h"
+#include "core/graph/lower/plan.h"
 #include "core/memory/devices.h"
 #include "core/memory/foreign.h"
 #include "core/ops/random_streams.h"
 #include "core/ops/registry.h"
 #include "core/runtime/settings.h"
-#include "kernels/cpu/thread_pool.h"
+#include "kernels/cpu/runtime/thread_pool.h"
 
 namespace tn {
 namespace {

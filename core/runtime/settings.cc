@@ -9,12 +9,12 @@
 #include "core/distributed/mpi.h"
 #include "core/engine/engine.h"
 #include "core/engine/profiler.h"
-#include "core/graph/plan_cache.h"
+#include "core/graph/lower/plan_cache.h"
 #include "core/memory/devices.h"
-#include "kernels/common/precision.h"
-#include "kernels/cpu/instruction_set.h"
-#include "kernels/cpu/primitive_cache.h"
-#include "kernels/cpu/thread_pool.h"
+#include "kernels/api/precision.h"
+#include "kernels/cpu/onednn/primitive_cache.h"
+#include "kernels/cpu/runtime/instruction_set.h"
+#include "kernels/cpu/runtime/thread_pool.h"
 
 namespace tn {
 namespace {

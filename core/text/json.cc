@@ -6,7 +6,7 @@
 #include <rapidjson/memorystream.h>
 #include <rapidjson/reader.h>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace tn {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/common/function_ref.h"
-#include "kernels/common/shape.h"
+#include "kernels/base/function_ref.h"
+#include "kernels/base/shape.h"
 
 namespace tn {
 

@@ -7,13 +7,13 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "kernels/common/error.h"
-#include "kernels/cpu/call.h"
-#include "kernels/cpu/convert.h"
+#include "kernels/base/error.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/layout.h"
-#include "kernels/cpu/primitive_cache.h"
-#include "kernels/cpu/row_blocks.h"
+#include "kernels/cpu/onednn/primitive_cache.h"
+#include "kernels/cpu/runtime/call.h"
+#include "kernels/cpu/runtime/convert.h"
+#include "kernels/cpu/runtime/layout.h"
+#include "kernels/cpu/runtime/row_blocks.h"
 
 namespace tn::cpu {
 namespace {
@@ -43,7 +43,7 @@ constexpr void (*kKernels[])(Call&) = {
     nullptr,
 #define TN_KERNEL(name) name,
 #define TN_GPU_KERNEL(name) nullptr,
-#include "kernels/common/kernels.inc"
+#include "kernels/api/kernels.inc"
 #undef TN_KERNEL
 #undef TN_GPU_KERNEL
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/common/shape.h"
+#include "kernels/base/shape.h"
 
 namespace tn::cpu {
 
@@ -8,7 +8,7 @@ class Call;
 
 #define TN_KERNEL(name) void name(Call& call);
 #define TN_GPU_KERNEL(name)
-#include "kernels/common/kernels.inc"
+#include "kernels/api/kernels.inc"
 #undef TN_KERNEL
 #undef TN_GPU_KERNEL
 

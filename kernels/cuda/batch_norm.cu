@@ -1,10 +1,10 @@
 // cuDNN does batch normalisation with the batch's statistics. With fixed ones it is a single element-wise pass.
-#include "kernels/common/scalar_math.h"
 #include "kernels/cuda/descriptors.h"
 #include "kernels/cuda/indices.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/steps.h"
+#include "kernels/shared/scalar_math.h"
 
 namespace tn::cuda {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "kernels/common/kernel_call.h"
-#include "kernels/common/whole_numbers.h"
+#include "kernels/api/kernel_call.h"
 #include "kernels/cuda/stream.h"
+#include "kernels/shared/whole_numbers.h"
 
 namespace tn::cuda {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <atomic>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace tn::cuda {
 namespace {

@@ -1,9 +1,9 @@
-#include "kernels/common/error.h"
-#include "kernels/common/window.h"
+#include "kernels/base/error.h"
 #include "kernels/cuda/descriptors.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/resources.h"
 #include "kernels/cuda/steps.h"
+#include "kernels/shared/window.h"
 
 namespace tn::cuda {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/common/shape.h"
+#include "kernels/base/shape.h"
 #include "kernels/cuda/check.h"
 
 namespace tn::cuda {

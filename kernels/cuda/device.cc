@@ -8,7 +8,7 @@
 #include <mutex>
 #include <set>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/resources.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/common/device.h"
+#include "kernels/api/device.h"
 
 namespace tn::cuda {
 

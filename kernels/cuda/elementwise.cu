@@ -1,10 +1,10 @@
-#include "kernels/common/element_plan.h"
-#include "kernels/common/number_ranges.h"
 #include "kernels/cuda/indices.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/steps.h"
 #include "kernels/cuda/stored_types.h"
+#include "kernels/shared/element_plan.h"
+#include "kernels/shared/number_ranges.h"
 
 namespace tn::cuda {
 namespace {
@@ -18,7 +18,7 @@ TN_HOST_DEVICE V Evaluate(Element element, V x, V y, V z) {
   case Element::k##name:                                                                                          \
     if constexpr (ElementDomain::domain == ElementDomain::kAny || std::is_floating_point_v<V>) return expression; \
     break;
-#include "kernels/common/elements.inc"
+#include "kernels/api/elements.inc"
 #undef TN_ELEMENT
     default:
       break;

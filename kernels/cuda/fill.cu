@@ -1,8 +1,8 @@
-#include "kernels/common/number_ranges.h"
 #include "kernels/cuda/indices.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/stored_types.h"
+#include "kernels/shared/number_ranges.h"
 
 namespace tn::cuda {
 namespace {

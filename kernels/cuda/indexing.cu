@@ -1,10 +1,10 @@
 #include <bit>
 
-#include "kernels/common/selection.h"
-#include "kernels/common/value_checks.h"
 #include "kernels/cuda/indices.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
+#include "kernels/shared/selection.h"
+#include "kernels/shared/value_checks.h"
 
 namespace tn::cuda {
 namespace {

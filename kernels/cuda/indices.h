@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "kernels/common/strided_loop.h"
 #include "kernels/cuda/call.h"
+#include "kernels/shared/strided_loop.h"
 
 namespace tn::cuda {
 

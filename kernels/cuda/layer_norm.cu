@@ -1,9 +1,9 @@
 #include <functional>
 
-#include "kernels/common/scalar_math.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/steps.h"
+#include "kernels/shared/scalar_math.h"
 
 namespace tn::cuda {
 namespace {

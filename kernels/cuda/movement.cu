@@ -1,8 +1,8 @@
-#include "kernels/common/axes.h"
 #include "kernels/cuda/indices.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/steps.h"
+#include "kernels/shared/axes.h"
 
 namespace tn::cuda {
 namespace {
@@ -24,6 +24,6 @@ void CopyStrided(Call& call, const Shape& shape, int64_t element_size, const voi
                                     from, to);
 }
 
-#include "kernels/common/movement.inc"
+#include "kernels/shared/movement.inc"
 
 }  // namespace tn::cuda

@@ -1,11 +1,11 @@
 #include <cstring>
 
-#include "kernels/common/function_ref.h"
-#include "kernels/common/scalar_math.h"
-#include "kernels/common/update_group.h"
+#include "kernels/base/function_ref.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/steps.h"
+#include "kernels/shared/scalar_math.h"
+#include "kernels/shared/update_group.h"
 
 namespace tn::cuda {
 namespace {
@@ -34,7 +34,7 @@ struct Single {
 };
 
 #define TN_LANE_FUNCTION TN_HOST_DEVICE
-#include "kernels/common/update_rules.inc"
+#include "kernels/shared/update_rules.inc"
 #undef TN_LANE_FUNCTION
 
 template <class T, class V, class Own>
@@ -102,7 +102,7 @@ void DrawNoise(Call& call, const UpdateGroup& group, std::byte* to) {
   FillWithNormals(call, group.index, reinterpret_cast<float*>(to), group.count);
 }
 
-#include "kernels/common/updates.inc"
+#include "kernels/shared/updates.inc"
 
 }  // namespace
 

@@ -1,7 +1,7 @@
 #include <cstring>
 
-#include "kernels/common/error.h"
-#include "kernels/common/gpu_plugin.h"
+#include "kernels/api/gpu_plugin.h"
+#include "kernels/base/error.h"
 #include "kernels/cuda/device.h"
 #include "kernels/cuda/launch.h"
 

@@ -1,11 +1,11 @@
 // cuDNN does the cases that it defines as we do, and the loops here do the rest.
-#include "kernels/common/scalar_math.h"
-#include "kernels/common/window.h"
 #include "kernels/cuda/descriptors.h"
 #include "kernels/cuda/indices.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/steps.h"
+#include "kernels/shared/scalar_math.h"
+#include "kernels/shared/window.h"
 
 namespace tn::cuda {
 namespace {

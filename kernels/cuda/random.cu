@@ -1,10 +1,10 @@
 // The same numbers as on the CPU, each computed from its position alone.
-#include "kernels/common/random_ranges.h"
-#include "kernels/common/scalar_math.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/steps.h"
 #include "kernels/cuda/stored_types.h"
+#include "kernels/shared/random_ranges.h"
+#include "kernels/shared/scalar_math.h"
 
 namespace tn::cuda {
 namespace {

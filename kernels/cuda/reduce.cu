@@ -1,11 +1,11 @@
-#include "kernels/common/axes.h"
-#include "kernels/common/number_ranges.h"
-#include "kernels/common/scalar_math.h"
 #include "kernels/cuda/indices.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/steps.h"
 #include "kernels/cuda/stored_types.h"
+#include "kernels/shared/axes.h"
+#include "kernels/shared/number_ranges.h"
+#include "kernels/shared/scalar_math.h"
 
 namespace tn::cuda {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 using namespace scalar;
 
 #define TN_LANE_FUNCTION TN_HOST_DEVICE
-#include "kernels/common/reductions.inc"
+#include "kernels/shared/reductions.inc"
 #undef TN_LANE_FUNCTION
 
 // As on the CPU, a long axis is reduced in segments of fixed length, and then their results are.

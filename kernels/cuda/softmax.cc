@@ -1,7 +1,7 @@
-#include "kernels/common/axes.h"
 #include "kernels/cuda/descriptors.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/steps.h"
+#include "kernels/shared/axes.h"
 
 namespace tn::cuda {
 namespace {

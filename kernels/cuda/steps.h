@@ -1,7 +1,7 @@
 // Steps that several kernels take.
 #pragma once
 
-#include "kernels/common/epilogue.h"
+#include "kernels/api/epilogue.h"
 #include "kernels/cuda/call.h"
 
 namespace tn::cuda {

@@ -5,8 +5,8 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-#include "kernels/common/attrs.h"
-#include "kernels/common/scalar_math.h"
+#include "kernels/api/attrs.h"
+#include "kernels/shared/scalar_math.h"
 
 namespace tn::cuda {
 

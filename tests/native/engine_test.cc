@@ -8,8 +8,8 @@
 #include <random>
 #include <thread>
 
-#include "kernels/cpu/cpu_quota.h"
-#include "kernels/cpu/thread_pool.h"
+#include "kernels/cpu/runtime/cpu_quota.h"
+#include "kernels/cpu/runtime/thread_pool.h"
 #include "tests/native/support.h"
 
 using namespace tenure;

@@ -7,7 +7,7 @@
 
 #include "core/ops/registry.h"
 #include "core/ops/samples.h"
-#include "kernels/common/philox.h"
+#include "kernels/base/philox.h"
 #include "tests/native/support.h"
 
 using namespace tenure;

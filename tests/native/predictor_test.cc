@@ -7,10 +7,10 @@
 #include <random>
 #include <thread>
 
-#include "core/graph/folding.h"
-#include "core/graph/inference.h"
-#include "core/graph/stage.h"
-#include "core/io/symbol_json.h"
+#include "core/formats/mxnet/symbol_json.h"
+#include "core/graph/lower/stage.h"
+#include "core/graph/passes/folding.h"
+#include "core/graph/shapes/inference.h"
 #include "tests/native/graph_support.h"
 
 using namespace tenure;

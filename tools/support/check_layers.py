@@ -5,40 +5,59 @@ import sys
 from pathlib import Path
 
 PUBLIC = "tenure/"
-# Lowest first. Each may include itself and those before it.
+# Each list has its lowest folder first. A folder may include itself and those before it.
+BOTH_DEVICES = ["kernels/base/", "kernels/api/", "kernels/shared/"]
+CPU = [
+    f"kernels/cpu/{name}/" for name in ["simd", "runtime", "onednn", "gemm", "conv", "tensor", "nn"]
+]
 CORE = [
-    "text",
-    "memory",
-    "engine",
-    "ndarray",
-    "ops",
-    "autograd",
-    "optimizer",
-    "distributed",
-    "graph",
-    "io",
-    "data",
-    "diagnostics",
-    "runtime",
+    f"core/{name}/"
+    for name in [
+        "text",
+        "memory",
+        "engine",
+        "ndarray",
+        "ops",
+        "autograd",
+        "graph/ir",
+        "graph/shapes",
+        "graph/trace",
+        "graph/passes",
+        "graph/lower",
+        "graph/run",
+        "io",
+        "formats/text",
+        "formats/images",
+        "formats/arrays",
+        "formats/mxnet",
+        "distributed",
+        "training",
+        "data",
+        "diagnostics",
+        "runtime",
+    ]
 ]
 # The folders of core that name the CPU's kernels: to place memory, to convert samples and to apply
 # settings.
-KNOWS_THE_CPU = {"memory", "data", "runtime"}
+KNOWS_THE_CPU = {"core/memory/", "core/data/", "core/runtime/"}
 
+
+def stacked(folders: list[str], below: list[str]) -> dict[str, list[str]]:
+    return {folder: [*below, *folders[: level + 1]] for level, folder in enumerate(folders)}
+
+
+# A file belongs to the first folder here that its path begins with.
 ALLOWED = {
-    "kernels/common/": ["kernels/common/"],
-    "kernels/cpu/": ["kernels/common/", "kernels/cpu/"],
-    "kernels/cuda/": ["kernels/common/", "kernels/cuda/"],
+    **stacked(BOTH_DEVICES, []),
+    **stacked(CPU, [*BOTH_DEVICES, "kernels/cpu/kernels.h"]),
+    "kernels/cpu/": [*BOTH_DEVICES, "kernels/cpu/"],
+    "kernels/cuda/": [*BOTH_DEVICES, "kernels/cuda/"],
     **{
-        f"core/{name}/": [
-            "kernels/common/",
-            *(["kernels/cpu/"] if name in KNOWS_THE_CPU else []),
-            *(f"core/{lower}/" for lower in CORE[: level + 1]),
-        ]
-        for level, name in enumerate(CORE)
+        folder: [*allowed, "kernels/cpu/"] if folder in KNOWS_THE_CPU else allowed
+        for folder, allowed in stacked(CORE, BOTH_DEVICES).items()
     },
     "capi/include/": [],
-    "capi/src/": ["capi/src/", "core/", "kernels/common/", PUBLIC],
+    "capi/src/": ["capi/src/", "core/", *BOTH_DEVICES, PUBLIC],
     "bindings/cpp/": [PUBLIC],
     "bindings/jni/": ["bindings/jni/", PUBLIC],
     "bindings/mxpredict/": [PUBLIC],

@@ -1,7 +1,7 @@
 // Convolution and its two gradients. Each of the three is differentiated by the other two.
 #include "core/ops/epilogue.h"
 #include "core/ops/registry.h"
-#include "kernels/common/window.h"
+#include "kernels/shared/window.h"
 
 namespace tn {
 namespace {

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "core/ops/registry.h"
-#include "kernels/common/number_ranges.h"
+#include "kernels/shared/number_ranges.h"
 
 namespace tn {
 namespace {

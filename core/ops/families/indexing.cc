@@ -1,8 +1,8 @@
 // Operators that choose elements by arrays of indices. Indices may have any type, if they are whole numbers.
 #include "core/ops/labels.h"
 #include "core/ops/registry.h"
-#include "kernels/common/number_ranges.h"
-#include "kernels/common/whole_numbers.h"
+#include "kernels/shared/number_ranges.h"
+#include "kernels/shared/whole_numbers.h"
 
 namespace tn {
 namespace {

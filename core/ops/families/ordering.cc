@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "core/ops/registry.h"
-#include "kernels/common/number_ranges.h"
+#include "kernels/shared/number_ranges.h"
 
 namespace tn {
 namespace {

@@ -1,5 +1,5 @@
 #include "core/ops/registry.h"
-#include "kernels/common/window.h"
+#include "kernels/shared/window.h"
 
 namespace tn {
 namespace {

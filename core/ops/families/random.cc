@@ -3,8 +3,8 @@
 
 #include "core/ops/creation.h"
 #include "core/ops/registry.h"
-#include "kernels/common/number_ranges.h"
-#include "kernels/common/random_ranges.h"
+#include "kernels/shared/number_ranges.h"
+#include "kernels/shared/random_ranges.h"
 
 namespace tn {
 namespace {

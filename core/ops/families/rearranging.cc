@@ -1,6 +1,6 @@
 // Operators that move, repeat, cut and join elements.
 #include "core/ops/registry.h"
-#include "kernels/common/axes.h"
+#include "kernels/shared/axes.h"
 
 namespace tn {
 namespace {

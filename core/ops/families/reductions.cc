@@ -1,8 +1,8 @@
 #include "core/ops/element_types.h"
 #include "core/ops/registry.h"
 #include "core/ops/row_blocks.h"
-#include "kernels/common/axes.h"
-#include "kernels/common/number_ranges.h"
+#include "kernels/shared/axes.h"
+#include "kernels/shared/number_ranges.h"
 
 namespace tn {
 namespace {

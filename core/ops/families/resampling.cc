@@ -1,7 +1,7 @@
 // Operators that read images at other positions than their pixels.
 #include "core/ops/registry.h"
 #include "core/ops/row_blocks.h"
-#include "kernels/common/scalar_math.h"
+#include "kernels/shared/scalar_math.h"
 
 namespace tn {
 namespace {

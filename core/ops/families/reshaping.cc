@@ -1,6 +1,6 @@
 // Operators that keep the elements and their order, and change only the shape.
 #include "core/ops/registry.h"
-#include "kernels/common/axes.h"
+#include "kernels/shared/axes.h"
 
 namespace tn {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "core/ops/labels.h"
 #include "core/ops/registry.h"
-#include "kernels/common/axes.h"
+#include "kernels/shared/axes.h"
 
 namespace tn {
 namespace {

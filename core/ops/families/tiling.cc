@@ -1,6 +1,6 @@
 // Operators that repeat, pad and regroup elements. All are composed.
 #include "core/ops/registry.h"
-#include "kernels/common/window.h"
+#include "kernels/shared/window.h"
 
 namespace tn {
 namespace {

@@ -1,0 +1,11 @@
+// The safetensors format: a length, a JSON table of that length, and the arrays' bytes.
+#pragma once
+
+#include "core/formats/arrays/array_list.h"
+
+namespace tn {
+
+NamedArrays ReadSafetensors(Input& input);
+void WriteSafetensors(Output& output, const NamedArrays& list);
+
+}  // namespace tn

@@ -1,0 +1,194 @@
+#include "core/graph/ir/graph.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/memory/release.h"
+#include "kernels/base/threads.h"
+
+namespace tn {
+namespace {
+
+constexpr size_t kNamesShown = 12;
+
+constinit std::atomic<int64_t> last_serial = 0;
+
+// One for all nodes, because a mutex that is safe across fork cannot be destroyed.
+ForkSafeMutex& TextMutex() {
+  static ForkSafeMutex& mutex = *new ForkSafeMutex;
+  return mutex;
+}
+
+GraphEntry FindOutput(const Nodes& nodes, const std::string& name) {
+  for (const auto& node : nodes) {
+    if (!name.starts_with(node->name)) continue;
+    for (GraphEntry entry{node}; entry.output < node->output_count(); ++entry.output) {
+      if (entry.name() == name) return entry;
+    }
+  }
+  const auto named = std::find_if(nodes.begin(), nodes.end(), [&](const auto& node) { return node->name == name; });
+  TN_REQUIRE(named != nodes.end(), "the graph has no output or node named '", name, "'");
+  return {*named};
+}
+
+}  // namespace
+
+std::string GraphEntry::name() const { return node->NameOf(output); }
+
+GraphNode::GraphNode(std::string node_name, Operation operation, TextAttrs text, Entries node_inputs)
+    : Operation(std::move(operation)),
+      name(std::move(node_name)),
+      inputs(std::move(node_inputs)),
+      serial(++last_serial),
+      text_(std::move(text)) {
+  const auto count = static_cast<int>(inputs.size());
+  if (custom) custom->CheckInputCount(count);
+  if (op == nullptr) return;
+  CheckInputCount(*op, attrs, count);
+  if (op->attrs.Find("num_args") >= 0) text_.try_emplace("num_args", Text({count}));  // MXNet needs it.
+  for (int input = 0; op->graph.initializer != nullptr && input < count; ++input) {
+    const GraphNode& source = *inputs[input].node;
+    const char* initializer = op->graph.initializer(input);
+    if (initializer != nullptr && source.is_variable() && !source.Find("__init__"))
+      source.Annotate("__init__", initializer);
+  }
+}
+
+GraphNode::~GraphNode() {
+  for (GraphEntry& input : inputs) ReleaseFlat(std::move(input.node));
+}
+
+TextAttrs GraphNode::text() const {
+  const std::scoped_lock lock(TextMutex());
+  return text_;
+}
+
+std::optional<std::string> GraphNode::Find(std::string_view key) const {
+  const std::scoped_lock lock(TextMutex());
+  const auto found = text_.find(key);
+  return found == text_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void GraphNode::Annotate(const std::string& key, const std::string& value) const {
+  TN_REQUIRE(is_variable() || (IsAnnotation(key) && key != kModeKey), "attribute '", key, "' of ", Describe(),
+             " cannot be changed; only annotations, which are named __like_this__, can");
+  const std::scoped_lock lock(TextMutex());
+  text_[key] = value;
+}
+
+NodePtr MakeVariable(std::string name, TextAttrs text) {
+  return std::make_shared<GraphNode>(std::move(name), Operation(), std::move(text), Entries());
+}
+
+NodePtr MakeNode(std::string name, std::string_view op, TextAttrs text, Entries inputs) {
+  Operation operation(op, text);
+  return std::make_shared<GraphNode>(std::move(name), std::move(operation), std::move(text), std::move(inputs));
+}
+
+Graph Graph::Of(const NodePtr& node) {
+  Graph graph;
+  for (int output = 0; output < node->output_count(); ++output) graph.outputs.push_back({node, output});
+  return graph;
+}
+
+Nodes Graph::Walk(FunctionRef<bool(const GraphNode&)> known) const {
+  Nodes order;
+  std::unordered_set<const GraphNode*> seen;
+  std::vector<std::pair<const GraphEntry*, size_t>> path;
+  const auto enter = [&](const GraphEntry& entry) {
+    if (!known(*entry.node) && seen.insert(entry.node.get()).second) path.emplace_back(&entry, 0);
+  };
+  for (const GraphEntry& output : outputs) {
+    for (enter(output); !path.empty();) {
+      auto& [entry, next_input] = path.back();
+      if (next_input < entry->node->inputs.size()) {
+        enter(entry->node->inputs[next_input++]);
+      } else {
+        order.push_back(entry->node);
+        path.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
+Nodes Graph::Walk() const {
+  return Walk([](const GraphNode&) { return false; });
+}
+
+Nodes Graph::InProgramOrder() const {
+  Nodes nodes = Walk();
+  std::sort(nodes.begin(), nodes.end(), [](const NodePtr& a, const NodePtr& b) { return a->serial < b->serial; });
+  return nodes;
+}
+
+VariableNames Graph::Names() const {
+  struct Uses {
+    bool auxiliary = false;
+    bool only_label = true;
+    bool only_weight = true;
+  };
+  VariableNames names;
+  std::unordered_map<std::string_view, Uses> uses;
+  for (const NodePtr& node : Walk()) {
+    if (node->is_variable() && uses.try_emplace(node->name).second) names.all.push_back(node->name);
+    for (int input = 0; input < std::ssize(node->inputs); ++input) {
+      if (!node->inputs[input].node->is_variable()) continue;
+      Uses& use = uses[node->inputs[input].node->name];
+      use.auxiliary |= node->IsAuxiliary(input);
+      use.only_label &= node->TakesLabelAt(input);
+      use.only_weight &= input > 0 && node->op != nullptr && node->op->parameter_shapes != nullptr;
+    }
+  }
+  for (const GraphEntry& output : outputs) {
+    if (output.node->is_variable()) uses[output.node->name].only_label = uses[output.node->name].only_weight = false;
+  }
+  for (const std::string& name : names.all) {
+    const Uses& use = uses[name];
+    (use.auxiliary ? names.auxiliary : names.arguments).push_back(name);
+    if (use.only_label) names.labels.push_back(name);
+    if (use.only_weight) names.weights.push_back(name);
+  }
+  return names;
+}
+
+const GraphNode* Graph::SoleNode() const {
+  const auto is_first = [&](const GraphEntry& entry) { return entry.node == outputs[0].node; };
+  return !outputs.empty() && std::all_of(outputs.begin(), outputs.end(), is_first) ? outputs[0].node.get() : nullptr;
+}
+
+Graph Graph::Select(const std::vector<std::string>& names) const {
+  const Nodes nodes = Walk();
+  Graph selected;
+  for (const std::string& name : names) selected.outputs.push_back(FindOutput(nodes, name));
+  return selected;
+}
+
+Graph Graph::Internals() const {
+  Graph internals;
+  std::unordered_set<std::string_view> variables;
+  for (const NodePtr& node : Walk()) {
+    if (node->is_variable() && !variables.insert(node->name).second) continue;
+    for (int output = 0; output < node->output_count(); ++output) internals.outputs.push_back({node, output});
+  }
+  return internals;
+}
+
+Graph Graph::Children() const {
+  Graph children;
+  std::unordered_set<const GraphNode*> seen;
+  for (const GraphEntry& output : outputs) {
+    if (!seen.insert(output.node.get()).second) continue;
+    children.outputs.insert(children.outputs.end(), output.node->inputs.begin(), output.node->inputs.end());
+  }
+  return children;
+}
+
+std::string Listed(const std::vector<std::string>& names) {
+  std::string list;
+  for (size_t index = 0; index < std::min(names.size(), kNamesShown); ++index)
+    AppendItem(list, {"'", names[index], "'"});
+  return names.size() > kNamesShown ? Text({list, " and ", names.size() - kNamesShown, " more"}) : list;
+}
+
+}  // namespace tn

@@ -1,0 +1,93 @@
+// The one graph type: operators as users name them, with no shapes. Nodes are shared, and only their annotations can
+// change. Variables that have the same name are the same variable.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/graph/ir/operation.h"
+#include "kernels/base/function_ref.h"
+
+namespace tn {
+
+class GraphNode;
+using NodePtr = std::shared_ptr<const GraphNode>;
+using Nodes = std::vector<NodePtr>;
+
+struct GraphEntry {
+  // MXNet's name for it: a variable's own, or else the node's and the output's, as in conv1_output.
+  std::string name() const;
+  bool operator==(const GraphEntry&) const = default;
+
+  NodePtr node;
+  int output = 0;
+};
+
+using Entries = std::vector<GraphEntry>;
+
+class GraphNode : public Operation {
+ public:
+  // Throws for the wrong number of inputs. `text` holds the attributes that `operation` was made from.
+  GraphNode(std::string node_name, Operation operation, TextAttrs text, Entries node_inputs);
+  GraphNode(const GraphNode&) = delete;
+  GraphNode& operator=(const GraphNode&) = delete;
+  // Does not recurse, however long the chain behind it.
+  ~GraphNode();
+
+  TextAttrs text() const;
+  std::optional<std::string> Find(std::string_view key) const;
+  // Every graph that has this node sees the change.
+  void Annotate(const std::string& key, const std::string& value) const;
+  // See GraphEntry::name.
+  std::string NameOf(int output) const { return is_variable() ? name : name + "_" + OutputName(output); }
+  // For messages.
+  std::string Describe() const { return Text({custom ? custom->name : op_name(), " '", name, "'"}); }
+
+  std::string name;
+  Entries inputs;
+  int64_t serial;  // Larger for a node that was made later.
+
+ private:
+  mutable TextAttrs text_;
+};
+
+NodePtr MakeVariable(std::string name, TextAttrs text = {});
+NodePtr MakeNode(std::string name, std::string_view op, TextAttrs text, Entries inputs);
+
+// A graph's variables, each once, in MXNet's order.
+struct VariableNames {
+  std::vector<std::string> all;
+  std::vector<std::string> arguments;  // All but the auxiliary states.
+  std::vector<std::string> auxiliary;
+  std::vector<std::string> labels;   // Those that only loss heads read, as their labels.
+  std::vector<std::string> weights;  // Those that only layers read, as their parameters or states.
+};
+
+struct Graph {
+  // All outputs of one node.
+  static Graph Of(const NodePtr& node);
+
+  // Each node once, after its inputs, in the order of a depth-first walk. It does not pass a node that is `known`.
+  Nodes Walk(FunctionRef<bool(const GraphNode&)> known) const;
+  Nodes Walk() const;
+  // In the order in which they were made, which is that of the program that they were traced from.
+  Nodes InProgramOrder() const;
+  VariableNames Names() const;
+  // The node that all outputs belong to, or null.
+  const GraphNode* SoleNode() const;
+
+  // The graph of the named outputs, which may be inner ones. A node's own name stands for its first output.
+  Graph Select(const std::vector<std::string>& names) const;
+  // The graph whose outputs are those of every node.
+  Graph Internals() const;
+  // The graph whose outputs are the inputs of this one's last nodes.
+  Graph Children() const;
+
+  Entries outputs;
+};
+
+// Names for a message: the first few, and how many more there are.
+std::string Listed(const std::vector<std::string>& names);
+
+}  // namespace tn

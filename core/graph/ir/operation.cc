@@ -1,0 +1,108 @@
+#include "core/graph/ir/operation.h"
+
+#include "core/ops/registry.h"
+#include "kernels/base/threads.h"
+
+namespace tn {
+namespace {
+
+struct Factories {
+  static Factories& Get() {
+    static Factories& factories = *new Factories;
+    return factories;
+  }
+
+  std::shared_ptr<const CustomFactory> Find(std::string_view type) {
+    const std::scoped_lock lock(mutex);
+    const auto found = by_type.find(type);
+    return found == by_type.end() ? nullptr : found->second;
+  }
+
+  ForkSafeMutex mutex;
+  std::map<std::string, std::shared_ptr<const CustomFactory>, std::less<>> by_type;
+};
+
+const AttrSchema& NoAttrs() {
+  static const AttrSchema& schema = *new AttrSchema;
+  return schema;
+}
+
+std::shared_ptr<const CustomOp> CreateCustom(TextAttrs text) {
+  const auto type = text.extract(kCustomTypeKey);
+  TN_REQUIRE(!type.empty(), "attribute '", kCustomTypeKey, "' is required");
+  const auto factory = Factories::Get().Find(type.mapped());
+  if (!factory) Fail(ErrorCode::kNotSupported, {"no custom operator is registered as '", type.mapped(), "'"});
+  std::erase_if(text, [](const auto& attr) { return IsAnnotation(attr.first); });
+  return factory->Create(text);
+}
+
+}  // namespace
+
+bool IsAnnotation(std::string_view key) { return key.size() > 4 && key.starts_with("__") && key.ends_with("__"); }
+
+std::string FullKey(std::string_view key) {
+  const bool bare =
+      std::find(std::begin(kBareAnnotations), std::end(kBareAnnotations), key) != std::end(kBareAnnotations);
+  return bare ? Text({"__", key, "__"}) : std::string(key);
+}
+
+void RegisterCustom(const std::string& type, std::shared_ptr<const CustomFactory> factory) {
+  Factories& factories = Factories::Get();
+  const std::scoped_lock lock(factories.mutex);
+  factories.by_type[type].swap(factory);
+}
+
+bool HasCustom(std::string_view type) { return Factories::Get().Find(type) != nullptr; }
+
+Operation::Operation() : attrs(NoAttrs()) {}
+
+Operation::Operation(std::shared_ptr<const CustomOp> custom_op) : attrs(NoAttrs()), custom(std::move(custom_op)) {}
+
+Operation::Operation(std::string_view op_name, const TextAttrs& text) : Operation() {
+  if (const auto mode = text.find(kModeKey); mode != text.end()) training = mode->second == "train";
+  scalars = text.contains(kScalarsKey);
+  if (op_name == kCustomOpName) {
+    custom = CreateCustom(text);
+    return;
+  }
+  op = &FindOp(op_name);
+  attrs = Attrs(op->attrs);
+  for (const auto& [key, value] : text) {
+    if (!IsAnnotation(key)) attrs.Parse(key, value);
+  }
+  attrs.RequireComplete();
+  TN_REQUIRE(output_count() > 0, "it has no output, so it cannot be in a graph");
+}
+
+std::string_view Operation::op_name() const {
+  if (op != nullptr) return op->name;
+  return custom ? kCustomOpName : "null";
+}
+
+int Operation::input_count() const {
+  if (custom) return static_cast<int>(custom->input_names.size());
+  return op != nullptr ? op->InputCount(attrs) : 0;
+}
+
+int Operation::output_count() const {
+  if (custom) return static_cast<int>(custom->output_names.size());
+  return op != nullptr ? op->OutputCount(attrs) : 1;
+}
+
+std::string_view Operation::InputName(int input) const {
+  return custom ? custom->input_names[input] : op->InputName(attrs, input);
+}
+
+std::string Operation::OutputName(int output) const {
+  if (custom) return custom->output_names[output];
+  std::string_view names = op->graph.outputs;
+  if (names.starts_with('*')) return Text({names.substr(1), output});
+  for (; output > 0; --output) TakeField(names, ' ');
+  return std::string(TakeField(names, ' '));
+}
+
+bool Operation::IsAuxiliary(int input) const {
+  return custom ? custom->IsAuxiliary(input) : (op->graph.auxiliary & In(input)) != 0;
+}
+
+}  // namespace tn

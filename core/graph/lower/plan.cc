@@ -1,0 +1,121 @@
+#include "core/graph/lower/plan.h"
+
+#include "core/engine/engine.h"
+#include "core/engine/error_names.h"
+#include "core/graph/passes/passes.h"
+#include "core/ndarray/array_task.h"
+#include "core/ops/launch.h"
+#include "core/ops/random_streams.h"
+
+namespace tn {
+namespace {
+
+constinit std::atomic<int64_t> live_plans = 0;
+
+class PlanTask final : public Task {
+ public:
+  PlanTask(std::shared_ptr<const Plan> plan, const Modes& modes, const ArrayList& inputs, const ArrayList& into)
+      : Task("running a graph", modes.submitter), plan_(std::move(plan)) {
+    const Program& program = plan_->program();
+    const DeviceId device = inputs.empty() ? modes.device : inputs[0]->device();
+    RequireOn(device, inputs);
+    workspace_ = NDArray::Allocate({{plan_->memory().bytes}, DType::kUint8}, device, "a graph's workspace");
+    DeclareArray(*this, workspace_, Use::kReplace);
+    outputs_.reserve(static_cast<int>(program.outputs.size()));
+    for (const Slot* slot : program.outputs) {
+      const NDArray* given = into.empty() ? nullptr : into[outputs_.size()];
+      outputs_.push_back(given != nullptr ? *given : NDArray::Allocate(slot->spec, device, "a graph"));
+      is_new_.push_back(given == nullptr);
+    }
+    for (const NDArray& output : outputs_) DeclareArray(*this, output, Use::kReplace);
+    inputs_.reserve(inputs.size());
+    for (const Slot* slot : program.inputs) {
+      DeclareArray(*this, inputs_.emplace_back(*inputs[slot->input]), slot->updated ? Use::kUpdate : Use::kRead);
+    }
+    while (streams_.size() < plan_->random_steps()) streams_.push_back(NextRandomStream());
+  }
+
+  const NDArrays& outputs() const { return outputs_; }
+
+ private:
+  struct Place {
+    Block* block = nullptr;
+    int64_t byte_offset = 0;
+    Block own;  // For a result in the workspace, which has its own layout.
+  };
+
+  std::vector<Place> PlaceSlots() const {
+    const Program& program = plan_->program();
+    std::vector<Place> places(program.slots.size());
+    const auto place_in = [&](const Slot& slot, const NDArray& array) {
+      places[slot.id] = {&array.storage().block(), array.byte_offset()};
+    };
+    for (const Slot& slot : program.slots) {
+      if (const int64_t offset = plan_->memory().offsets[slot.id]; offset >= 0) {
+        places[slot.id] = {&places[slot.id].own, 0, {workspace_.storage().block().data + offset, slot.spec.bytes()}};
+      } else if (slot.input >= 0) {
+        place_in(slot, inputs_[slot.input]);
+      } else if (slot.output >= 0) {
+        place_in(slot, outputs_[slot.output]);
+      }
+    }
+    return places;
+  }
+
+  void Run() override {
+    const std::vector<Place> places = PlaceSlots();
+    const auto operand = [&](const Slot* slot, bool updated) {
+      const Place& place = places[slot->root->id];
+      return Operand{place.block, place.byte_offset + slot->byte_offset, &slot->spec, updated};
+    };
+    BufferPool& pool = workspace_.storage().pool();
+    const RandomStream* stream = streams_.data();
+    for (const Step& step : plan_->program().steps) {
+      SmallVector<Operand, 6> inputs;
+      SmallVector<Operand, 3> outputs;
+      for (const Slot* slot : step.inputs) inputs.push_back(operand(slot, step.Updates(inputs.size())));
+      for (const Slot* slot : step.outputs) outputs.push_back(operand(slot, false));
+      try {
+        LaunchOp(pool, pool, *step.op, step.attrs, inputs, outputs, step.training,
+                 step.op->random ? *stream++ : RandomStream{});
+      } catch (const Error& error) {
+        Fail(error.code(), {NameForUsers(step.origin->Describe()), ": ", error.what()});
+      }
+    }
+  }
+
+  void Abandon() noexcept override {
+    for (int index = 0; index < outputs_.size(); ++index) {
+      if (is_new_[index]) Poison(outputs_[index]);
+    }
+  }
+
+  std::shared_ptr<const Plan> plan_;
+  NDArray workspace_;
+  NDArrays inputs_;
+  NDArrays outputs_;
+  SmallVector<bool, 16> is_new_;
+  SmallVector<RandomStream, 1> streams_;
+};
+
+}  // namespace
+
+Plan::Plan(Program program) : program_(std::move(program)) {
+  Optimize(program_);
+  memory_ = PlanMemory(program_);
+  for (const Step& step : program_.steps) random_steps_ += step.op->random ? 1 : 0;
+  ++live_plans;
+}
+
+Plan::~Plan() { --live_plans; }
+
+NDArrays Plan::Run(const Modes& modes, const ArrayList& inputs, const ArrayList& into) const {
+  PlanTask task(shared_from_this(), modes, inputs, into);
+  NDArrays outputs = task.outputs();
+  Engine::Get().Submit(task);
+  return outputs;
+}
+
+int64_t LivePlanCount() { return live_plans.load(); }
+
+}  // namespace tn

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "core/graph/lower/memory_plan.h"
+#include "core/ops/execute.h"
+
+namespace tn {
+
+// A compiled program. It is immutable and holds no array, so any number of threads may run it; each run borrows a
+// workspace from the pool.
+class Plan : public std::enable_shared_from_this<Plan> {
+ public:
+  // Optimizes the program, and plans its memory.
+  explicit Plan(Program program);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+  ~Plan();
+
+  const Program& program() const { return program_; }
+  const MemoryPlan& memory() const { return memory_; }
+  int random_steps() const { return random_steps_; }
+
+  // Submits the whole program as one task. `inputs` have the types and sizes that it was lowered for.
+  // `into` is empty, or has for each output a whole storage that no other array of the run shares, or null.
+  NDArrays Run(const Modes& modes, const ArrayList& inputs, const ArrayList& into = {}) const;
+
+ private:
+  Program program_;
+  MemoryPlan memory_;
+  int random_steps_ = 0;
+};
+
+int64_t LivePlanCount();
+
+}  // namespace tn

@@ -1,0 +1,101 @@
+#include "core/graph/run/compiled_graph.h"
+
+#include "core/graph/ir/compose.h"
+#include "core/graph/shapes/inference.h"
+#include "core/ndarray/storage.h"
+
+namespace tn {
+namespace {
+
+bool HasOpenShape(const GraphNode& node) {
+  return node.op != nullptr && node.op->graph.fill && node.attrs.IntList("shape").Contains(0);
+}
+
+}  // namespace
+
+struct CompiledGraph::Resolved {
+  Resolved(const VariableList& inputs, const Graph& closed, const CompiledGraph& open)
+      : signature({}, inputs), graph(closed, open.inputs_, open.parameters_) {}
+
+  Signature signature;
+  CompiledGraph graph;
+};
+
+bool ChangesInputs(const GraphNode& node) {
+  return (node.op != nullptr && node.op->updates != nullptr) || node.training.value_or(false);
+}
+
+CompiledGraph::CompiledGraph(const Graph& graph, std::vector<std::string> inputs, NameSet parameters)
+    : graph_(graph), inputs_(std::move(inputs)), parameters_(std::move(parameters)), general_(graph, inputs_, {}) {
+  for (int index = 0; index < std::ssize(inputs_); ++index) {
+    if (parameters_.contains(inputs_[index])) parameter_positions_.push_back(index);
+  }
+  bool can_fold = true;
+  for (const NodePtr& node : graph.Walk()) {
+    has_open_shapes_ |= HasOpenShape(*node);
+    if (node->op != nullptr && !named_device_) named_device_ = NamedDevice(node->attrs);
+    // A custom operator may write into whatever it is given.
+    can_fold &= !ChangesInputs(*node) && !node->custom;
+  }
+  if (!can_fold || has_open_shapes_) return;
+  const Graph folded = FoldBatchNorms(graph, parameters_);
+  predicting_.emplace(folded, inputs_, FindConstants(folded, parameters_));
+  if (!predicting_->has_constants()) predicting_.reset();
+}
+
+DeviceId CompiledGraph::DeviceOf(const Modes& modes, const VariableList& inputs) const {
+  const auto* first =
+      std::find_if(inputs.begin(), inputs.end(), [](const Variable* input) { return input != nullptr; });
+  if (first == inputs.end()) return named_device_.value_or(modes.device);
+  const DeviceId device = (*first)->data.device();
+  for (int index = 0; index < inputs.size(); ++index) {
+    TN_REQUIRE(inputs[index] == nullptr || ShareMemory(inputs[index]->data.device(), device), "'",
+               inputs_[first - inputs.begin()], "' is on ", device.name(), ", but '", inputs_[index], "' is on ",
+               inputs[index]->data.device().name(), "; copy one of them");
+  }
+  return device;
+}
+
+bool CompiledGraph::CanUseConstants(const Modes& modes, const VariableList& inputs) const {
+  // Memory that foreign code shares can change without our knowing.
+  const auto is_ours = [&](int index) { return inputs[index] != nullptr && !inputs[index]->data.storage().is_shared; };
+  const auto is_live = [](const Variable* input) { return input != nullptr && input->edge.IsLive(); };
+  return !modes.training && !(modes.recording && std::any_of(inputs.begin(), inputs.end(), is_live)) &&
+         std::all_of(parameter_positions_.begin(), parameter_positions_.end(), is_ours);
+}
+
+std::shared_ptr<const CompiledGraph::Resolved> CompiledGraph::Resolve(const VariableList& inputs) const {
+  Inference inference;
+  for (int index = 0; index < inputs.size(); ++index) {
+    if (inputs[index] != nullptr) inference.Give(inputs_[index], inputs[index]->data.spec());
+  }
+  inference.Add(graph_);
+  const Graph closed = Rewrite(graph_, [&](const GraphNode& node, const Entries&) {
+    if (!HasOpenShape(node)) return GraphEntry();
+    const std::optional<ArraySpec> spec = inference.Of(node).whole();
+    TN_REQUIRE(spec, "the size that ", node.Describe(), " leaves open does not follow from the inputs");
+    // Not _zeros or _ones again, since a size that is truly 0 would be open once more.
+    TextAttrs text = node.text();
+    text["shape"] = Text({spec->shape});
+    text["value"] = Text({node.op->graph.fill.value_or(0)});
+    return GraphEntry{MakeNode(node.name, "_full", text, {})};
+  });
+  return std::make_shared<Resolved>(inputs, closed, *this);
+}
+
+Variables CompiledGraph::Run(const Modes& modes, const VariableList& inputs, CustomStates* states) const {
+  TN_REQUIRE(inputs.size() == std::ssize(inputs_), "the graph has ", inputs_.size(), " inputs, not ", inputs.size());
+  if (has_open_shapes_) {
+    const auto matches = [&](const Resolved& known) { return known.signature.Matches({}, inputs); };
+    return resolved_.Get(matches, [&] { return Resolve(inputs); })->graph.Run(modes, inputs, states);
+  }
+  const Modes own{.recording = modes.recording,
+                  .training = modes.training,
+                  .submitter = modes.submitter,
+                  .device = DeviceOf(modes, inputs)};
+  if (predicting_ && CanUseConstants(own, inputs)) return predicting_->Run(own, inputs, states);
+  if (predicting_ && modes.training) predicting_->ForgetConstants();  // They are about to go out of date.
+  return general_.Run(own, inputs, states);
+}
+
+}  // namespace tn

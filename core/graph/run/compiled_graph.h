@@ -1,0 +1,43 @@
+// A graph as a function of arrays: what executors, hybridized blocks and predictors all run.
+#pragma once
+
+#include "core/graph/run/schedule.h"
+
+namespace tn {
+
+// Any number of threads may run it at once. It compiles a plan for each set of shapes, types and modes that it meets,
+// and keeps the most recently used ones.
+class CompiledGraph {
+ public:
+  // `inputs` names every variable, and may name more. In prediction, what depends only on the `parameters` among them
+  // is computed again only when they have changed.
+  CompiledGraph(const Graph& graph, std::vector<std::string> inputs, NameSet parameters);
+
+  int output_count() const { return static_cast<int>(graph_.outputs.size()); }
+
+  // A label that the modes do not need may be null.
+  Variables Run(const Modes& modes, const VariableList& inputs, CustomStates* states = nullptr) const;
+
+ private:
+  struct Resolved;
+
+  // Throws unless all the inputs are on one.
+  DeviceId DeviceOf(const Modes& modes, const VariableList& inputs) const;
+  bool CanUseConstants(const Modes& modes, const VariableList& inputs) const;
+  std::shared_ptr<const Resolved> Resolve(const VariableList& inputs) const;
+
+  Graph graph_;
+  std::vector<std::string> inputs_;
+  NameSet parameters_;
+  std::vector<int> parameter_positions_;
+  Schedule general_;
+  std::optional<DeviceId> named_device_;  // The first `ctx` of a node, for a graph without inputs.
+  std::optional<Schedule> predicting_;    // If there is anything to fold.
+  bool has_open_shapes_ = false;          // Then each set of inputs gets a graph of its own, with the sizes filled in.
+  PlanCache<Resolved> resolved_;
+};
+
+// Whether running it can change an input even in prediction.
+bool ChangesInputs(const GraphNode& node);
+
+}  // namespace tn

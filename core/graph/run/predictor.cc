@@ -1,0 +1,95 @@
+#include "core/graph/run/predictor.h"
+
+#include <forward_list>
+
+#include "core/autograd/invoke.h"
+#include "core/graph/shapes/inference.h"
+#include "core/memory/devices.h"
+
+namespace tn {
+
+Predictor::Predictor(const Graph& graph, Parameters parameters, const std::vector<std::string>& outputs)
+    : graph_(outputs.empty() ? graph : graph.Select(outputs)) {
+  for (const NodePtr& node : graph_.Walk()) {
+    if (ChangesInputs(*node))
+      Fail(ErrorCode::kNotSupported, {node->Describe(), " changes its inputs, which prediction cannot allow"});
+  }
+  for (const std::string& name : graph.Names().all) accepted_.emplace(name, -1);
+  const VariableNames names = graph_.Names();
+  const NameSet labels(names.labels.begin(), names.labels.end());
+  NameSet fixed;
+  variables_ = names.all;
+  for (const std::string& name : variables_) {
+    accepted_[name] = static_cast<int>(parameters_.size());
+    if (parameters.contains(name)) {
+      fixed.insert(name);
+    } else if (!labels.contains(name)) {
+      input_names_.push_back(name);
+    }
+    parameters_.push_back({std::move(parameters[name])});  // Those that the outputs do not need are let go.
+  }
+  for (const Variable& parameter : parameters_) claims_.push_back(parameter.data.ClaimFor(Holder::kObject));
+  for (const GraphEntry& output : graph_.outputs) output_names_.push_back(output.name());
+  compiled_ = std::make_unique<CompiledGraph>(graph_, variables_, std::move(fixed));
+}
+
+std::shared_ptr<Predictor> Predictor::CopyTo(DeviceId device, int64_t submitter) const {
+  PoolFor(device);  // Even a model without parameters must not seem to be on a device that is missing.
+  Parameters copies;
+  for (size_t index = 0; index < variables_.size(); ++index) {
+    if (!parameters_[index].data) continue;
+    const NDArray& copy = copies[variables_[index]] =
+        CopiedTo({.submitter = submitter}, parameters_[index], device).data;
+    copy.Wait();
+  }
+  auto predictor = std::make_shared<Predictor>(graph_, std::move(copies), std::vector<std::string>());
+  predictor->device_ = device;
+  predictor->accepted_ = accepted_;
+  return predictor;
+}
+
+VariableList Predictor::Arrange(const Inputs& inputs) const {
+  VariableList arrays;
+  for (const Variable& parameter : parameters_) arrays.push_back(parameter.data ? &parameter : nullptr);
+  for (const auto& [name, array] : inputs) {
+    const auto found = accepted_.find(name);
+    TN_REQUIRE(found != accepted_.end(), "the model has no input named '", name, "'; its inputs are ",
+               Listed(input_names_));
+    if (found->second < 0) continue;
+    const Variable* before = arrays[found->second];
+    TN_REQUIRE(before == nullptr || before == &parameters_[found->second], "input '", name, "' is given twice");
+    arrays[found->second] = array;
+  }
+  std::vector<std::string> missing;
+  for (const std::string& name : input_names_) {
+    if (arrays[accepted_.at(name)] == nullptr) missing.push_back(name);
+  }
+  TN_REQUIRE(missing.empty(), "the model needs ", Listed(missing),
+             ", found neither among the inputs given nor in its parameter file");
+  return arrays;
+}
+
+ArraySpec Predictor::InferOutput(const Inputs& inputs, int index) const {
+  const VariableList arrays = Arrange(inputs);
+  Inference inference;
+  for (int position = 0; position < arrays.size(); ++position) {
+    if (arrays[position] != nullptr) inference.Give(variables_[position], arrays[position]->data.spec());
+  }
+  inference.Add(graph_);
+  const std::optional<ArraySpec> spec = inference.Of(graph_.outputs[index]).whole();
+  TN_REQUIRE(spec, "the shape of '", output_names_[index], "' does not follow from the inputs");
+  return *spec;
+}
+
+Variables Predictor::Run(int64_t submitter, const Inputs& inputs) const {
+  const Modes modes{.submitter = submitter, .device = device_};
+  VariableList arrays = Arrange(inputs);
+  std::forward_list<Variable> copies;
+  for (const Variable*& array : arrays) {
+    if (array != nullptr && !ShareMemory(array->data.device(), device_))
+      array = &copies.emplace_front(CopiedTo(modes, *array, device_));
+  }
+  return compiled_->Run(modes, arrays);
+}
+
+}  // namespace tn

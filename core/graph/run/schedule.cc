@@ -1,0 +1,226 @@
+#include "core/graph/run/schedule.h"
+
+#include <set>
+#include <unordered_map>
+
+#include "core/graph/ir/guards.h"
+#include "core/ndarray/storage.h"
+
+namespace tn {
+
+namespace {
+
+Variables RunCustom(Modes modes, const NodePtr& custom, const VariableList& inputs, CustomStates* states) {
+  const GraphNode& node = *custom;
+  for (int input = 0; input < inputs.size(); ++input) {
+    TN_REQUIRE(inputs[input] != nullptr, node.Describe(), " needs '", node.inputs[input].name(),
+               "', which was not given");
+    CheckGuards(node.inputs[input], inputs[input]->data.spec());
+  }
+  modes.training = node.training.value_or(modes.training);
+  CustomState own;
+  Variables results = InvokeCustom(modes, node.custom, inputs, states != nullptr ? (*states)[custom] : own);
+  for (int output = 0; output < results.size(); ++output) CheckGuards({custom, output}, results[output].data.spec());
+  return results;
+}
+
+}  // namespace
+
+// The constants' values, and what they were computed from. It keeps none of that alive.
+struct Schedule::Snapshot {
+  struct Source {
+    explicit Source(const NDArray& array)
+        : alive(array.weak_storage()),
+          storage(&array.storage()),
+          version(storage->version),
+          byte_offset(array.byte_offset()),
+          spec(array.spec()) {}
+
+    bool Is(const NDArray& array) const {
+      return storage == &array.storage() && !alive.expired() && version == storage->version &&
+             byte_offset == array.byte_offset() && spec == array.spec();
+    }
+
+    std::weak_ptr<Storage> alive;
+    const Storage* storage;
+    int64_t version;
+    int64_t byte_offset;
+    ArraySpec spec;
+  };
+
+  DeviceId device;
+  std::vector<Source> sources;
+  Variables values;
+  std::vector<Claim> claims;
+};
+
+class Schedule::Cutter {
+ public:
+  Cutter(const Graph& graph, const std::vector<std::string>& inputs, const NodeSet& constants)
+      : graph_(graph), value_count_(static_cast<int>(inputs.size())) {
+    for (int index = 0; index < value_count_; ++index) {
+      TN_REQUIRE(variables_.emplace(inputs[index], index).second, "input '", inputs[index], "' is named twice");
+    }
+    const Nodes nodes = graph.InProgramOrder();
+    std::vector<std::string> missing;
+    for (const NodePtr& node : nodes) {
+      if (node->is_variable() && !variables_.contains(node->name)) missing.push_back(node->name);
+      if (node->is_variable() || !constants.contains(node.get())) continue;
+      if (drafts_.empty()) drafts_.emplace_back().part.is_constant = true;
+      Place(*node);
+    }
+    TN_REQUIRE(missing.empty(), "the graph needs ", Listed(missing),
+               ", found neither among its inputs nor among its parameters");
+    drafts_.emplace_back();
+    for (const NodePtr& node : nodes) {
+      if (node->custom) {
+        PlaceCustom(node);
+      } else if (!node->is_variable() && !constants.contains(node.get())) {
+        Place(*node);
+      }
+    }
+    for (const GraphEntry& output : graph.outputs) Import(output);
+    drafts_.back().outputs = graph.outputs;
+  }
+
+  int value_count() const { return value_count_; }
+
+  std::vector<Part> Finish() {
+    std::vector<Part> parts;
+    std::vector<int> last_reader(value_count_, -1);
+    for (Draft& draft : drafts_) {
+      if (!draft.part.custom && draft.outputs.empty()) continue;
+      for (const int value : draft.part.inputs) last_reader[value] = static_cast<int>(parts.size());
+      if (!draft.part.custom) {
+        draft.part.stage =
+            std::make_unique<Stage>(graph_, std::move(draft.nodes), std::move(draft.inputs), std::move(draft.outputs));
+      }
+      parts.push_back(std::move(draft.part));
+    }
+    for (int value = static_cast<int>(variables_.size()); value < value_count_; ++value) {
+      if (last_reader[value] >= 0) parts[last_reader[value]].last_read.push_back(value);
+    }
+    return parts;
+  }
+
+ private:
+  using Key = std::pair<const GraphNode*, int>;
+
+  struct Draft {
+    Part part;
+    std::vector<const GraphNode*> nodes;
+    Entries inputs;
+    Entries outputs;
+    std::set<Key> imported;
+  };
+
+  // The number of a value that a later part reads, which makes it an output of its own part.
+  int Export(const GraphEntry& entry) {
+    if (entry.node->is_variable()) return variables_.at(entry.node->name);
+    const auto [found, is_new] = values_.try_emplace({entry.node.get(), entry.output}, value_count_);
+    if (is_new) {
+      Draft& source = *homes_.at(entry.node.get());
+      source.outputs.push_back(entry);
+      source.part.outputs.push_back(value_count_++);
+    }
+    return found->second;
+  }
+
+  void Import(const GraphEntry& entry) {
+    Draft& draft = drafts_.back();
+    const auto home = homes_.find(entry.node.get());
+    if (home != homes_.end() && home->second == &draft) return;
+    if (!draft.imported.emplace(entry.node.get(), entry.output).second) return;
+    draft.inputs.push_back(entry);
+    draft.part.inputs.push_back(Export(entry));
+  }
+
+  void Place(const GraphNode& node) {
+    for (const GraphEntry& input : node.inputs) Import(input);
+    drafts_.back().nodes.push_back(&node);
+    homes_[&node] = &drafts_.back();
+  }
+
+  void PlaceCustom(const NodePtr& node) {
+    Draft& draft = drafts_.emplace_back();
+    draft.part.custom = node;
+    homes_[node.get()] = &draft;
+    for (const GraphEntry& input : node->inputs) draft.part.inputs.push_back(Export(input));
+    for (const GraphEntry& output : Graph::Of(node).outputs) Export(output);
+    drafts_.emplace_back();
+  }
+
+  const Graph& graph_;
+  int value_count_;
+  std::unordered_map<std::string, int> variables_;
+  std::map<Key, int> values_;
+  std::unordered_map<const GraphNode*, Draft*> homes_;
+  std::deque<Draft> drafts_;
+};
+
+Schedule::Schedule(const Graph& graph, const std::vector<std::string>& inputs, const NodeSet& constants) {
+  Cutter cutter(graph, inputs, constants);
+  parts_ = cutter.Finish();
+  value_count_ = cutter.value_count();
+}
+
+std::shared_ptr<const Schedule::Snapshot> Schedule::Constants(const Modes& modes, const VariableList& inputs) const {
+  std::shared_ptr<const Snapshot> known;
+  {
+    const std::scoped_lock lock(GraphMutex());
+    known = snapshot_;
+  }
+  const auto is_same = [](const Snapshot::Source& source, const Variable* input) { return source.Is(input->data); };
+  if (known && known->device == modes.device &&
+      std::equal(known->sources.begin(), known->sources.end(), inputs.begin(), is_same))
+    return known;
+  known.reset();
+  ForgetConstants();
+
+  const auto fresh = std::make_shared<Snapshot>();
+  fresh->device = modes.device;
+  for (const Variable* input : inputs) fresh->sources.emplace_back(input->data);
+  fresh->values = parts_.front().stage->Run(modes, inputs);
+  for (const Variable& value : fresh->values) {
+    value.data.Wait();  // A failure must not be kept.
+    fresh->claims.push_back(value.data.ClaimFor(Holder::kCache));
+  }
+  known = fresh;
+  const std::scoped_lock lock(GraphMutex());
+  snapshot_.swap(known);
+  return fresh;
+}
+
+void Schedule::ForgetConstants() const {
+  std::shared_ptr<const Snapshot> old;
+  const std::scoped_lock lock(GraphMutex());
+  snapshot_.swap(old);
+}
+
+Variables Schedule::Run(const Modes& modes, const VariableList& inputs, CustomStates* states) const {
+  VariableList values = inputs;
+  while (values.size() < value_count_) values.push_back(nullptr);
+  std::vector<Variable> owned(value_count_ - inputs.size());
+  std::shared_ptr<const Snapshot> constants;
+  for (const Part& part : parts_) {
+    VariableList arguments;
+    for (const int value : part.inputs) arguments.push_back(values[value]);
+    if (&part == &parts_.back()) return part.stage->Run(modes, arguments);
+    if (part.is_constant) {
+      constants = Constants(modes, arguments);
+      for (int index = 0; index < constants->values.size(); ++index)
+        values[part.outputs[index]] = &constants->values[index];
+      continue;
+    }
+    Variables results =
+        part.custom ? RunCustom(modes, part.custom, arguments, states) : part.stage->Run(modes, arguments);
+    for (int index = 0; index < results.size(); ++index) {
+      const int value = part.outputs[index];
+      values[value] = &(owned[value - inputs.size()] = std::move(results[index]));
+    }
+    for (const int value : part.last_read) owned[value - inputs.size()] = {};
+  }
+  return {};
+}
+
+}  // namespace tn

@@ -1,0 +1,44 @@
+// A graph cut into parts that run one after another: perhaps its constants, whose results are kept for as long as
+// their inputs do not change; then stages, with a custom operator between each two.
+#pragma once
+
+#include "core/graph/lower/stage.h"
+#include "core/graph/passes/folding.h"
+
+namespace tn {
+
+// What the custom operators of a graph keep from one run to the next.
+using CustomStates = std::map<NodePtr, CustomState>;
+
+class Schedule {
+ public:
+  // `inputs` names every variable, and may name more.
+  Schedule(const Graph& graph, const std::vector<std::string>& inputs, const NodeSet& constants);
+
+  bool has_constants() const { return parts_.front().is_constant; }
+
+  // Every output is a new array.
+  Variables Run(const Modes& modes, const VariableList& inputs, CustomStates* states) const;
+  void ForgetConstants() const;
+
+ private:
+  // Values are numbered: first the inputs, and then what parts hand on.
+  struct Part {
+    std::unique_ptr<Stage> stage;
+    NodePtr custom;
+    bool is_constant = false;
+    std::vector<int> inputs;
+    std::vector<int> outputs;
+    std::vector<int> last_read;  // Values that can go after this part.
+  };
+  struct Snapshot;
+  class Cutter;
+
+  std::shared_ptr<const Snapshot> Constants(const Modes& modes, const VariableList& inputs) const;
+
+  std::vector<Part> parts_;
+  int value_count_ = 0;
+  mutable std::shared_ptr<const Snapshot> snapshot_;  // Guarded by GraphMutex.
+};
+
+}  // namespace tn

@@ -1,0 +1,70 @@
+// Finds shapes and types from whatever is known: results from inputs, parameters and labels from the data, and inputs
+// from their consumers. It takes time in proportion to the graph's size.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "core/graph/ir/guards.h"
+
+namespace tn {
+
+// A shape in MXNet's notation, in which 0 or -1 is an unknown size and "()" an unknown rank.
+std::optional<Shape> ParseOpenShape(std::string_view text);
+
+class Inference {
+ public:
+  // What `spec` says takes the place of what the variable itself declares. It must come before any Add that sees it.
+  void Give(const std::string& variable, const PartialSpec& spec);
+  // Takes in the nodes that it has not seen yet, and infers all that it can. Throws for a contradiction.
+  void Add(const Graph& graph);
+  // Fills in what is still unknown of a variable, and infers all that follows.
+  void Suggest(const std::string& variable, const PartialSpec& spec);
+
+  // Only for what has been added.
+  const PartialSpec& Of(const GraphNode& node, int output = 0) const { return states_.at(&node)->outputs[output]; }
+  const PartialSpec& Of(const GraphEntry& entry) const { return Of(*entry.node, entry.output); }
+  const PartialSpec& Of(const std::string& variable) const { return variables_.at(variable)->outputs[0]; }
+  bool HasVariable(const std::string& name) const { return variables_.contains(name); }
+
+ private:
+  struct State;
+  struct Place {
+    const PartialSpec& spec() const { return state->outputs[output]; }
+
+    State* state;
+    int output;
+  };
+  struct State {
+    NodePtr node;
+    PartialSpecs outputs;
+    SmallVector<Place, 3> inputs;
+    std::vector<std::vector<State*>> consumers;  // Of each output, up to the last that has any.
+    ArrayGuards guards;
+    bool queued = false;
+    bool settled = false;  // Everything is known, and has been checked.
+  };
+  // A contradiction is an error for what must be, and is passed over for what usually is.
+  enum class Strength : bool { kUsually, kMust };
+  using Rule = FunctionRef<Shapes(const SpecList&)>;
+
+  void AddNode(const NodePtr& node);
+  void Enqueue(State& state);
+  void Propagate();
+  void Learn(Place place, const PartialSpec& news, Strength strength);
+
+  void Visit(State& state);
+  bool Settle(State& state);
+  void VisitCustom(State& state);
+  void VisitTypes(State& state);
+  void VisitShapes(State& state);
+  void GuessBatchSize(State& state, PartialSpecs inputs, const Shape& from_inputs, Rule results);
+
+  std::unordered_map<std::string, PartialSpec> given_;
+  std::deque<State> storage_;
+  std::unordered_map<const GraphNode*, State*> states_;
+  std::unordered_map<std::string, State*> variables_;
+  std::deque<State*> queue_;
+};
+
+}  // namespace tn

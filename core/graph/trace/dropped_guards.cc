@@ -1,0 +1,85 @@
+#include "core/graph/trace/dropped_guards.h"
+
+#include <unordered_set>
+
+#include "core/graph/ir/guards.h"
+
+namespace tn {
+namespace {
+
+using Kind = ArrayGuard::Kind;
+
+// A copy of the dropped nodes behind one of them, in which variables stand for the entries that they start from.
+class Branch {
+ public:
+  Branch(const NodePtr& end, const std::unordered_set<const GraphNode*>& kept) : guards_(GuardsOf(*end)) {
+    std::unordered_map<const GraphNode*, NodePtr> copies;
+    const auto is_source = [&](const GraphNode& node) { return node.is_variable() || kept.contains(&node); };
+    for (const NodePtr& node : Graph::Of(end).Walk(is_source)) {
+      Entries inputs;
+      for (const GraphEntry& input : node->inputs)
+        inputs.push_back(is_source(*input.node) ? StandIn(input)
+                                                : GraphEntry{copies.at(input.node.get()), input.output});
+      end_ = copies[node.get()] = std::make_shared<GraphNode>(node->name, *node, TextAttrs(), std::move(inputs));
+    }
+  }
+
+  const Entries& sources() const { return sources_; }
+  bool GuardsType() const {
+    return std::any_of(guards_.begin(), guards_.end(),
+                       [](const ArrayGuard& each) { return each.kind == Kind::kDType; });
+  }
+
+  // Whether the guards of the last node follow from this much knowledge of each source.
+  bool FollowsFrom(const std::vector<PartialSpec>& specs) const {
+    Inference inference;
+    for (size_t index = 0; index < specs.size(); ++index) inference.Give(Text({index}), specs[index]);
+    inference.Add(Graph::Of(end_));
+    return std::all_of(guards_.begin(), guards_.end(), [&](const ArrayGuard& guard) {
+      return guard.Measure(inference.Of(*end_, guard.output)) == guard.value;
+    });
+  }
+
+ private:
+  GraphEntry StandIn(const GraphEntry& source) {
+    const int64_t index = std::find(sources_.begin(), sources_.end(), source) - sources_.begin();
+    if (index == std::ssize(sources_)) sources_.push_back(source);
+    return {MakeVariable(Text({index}))};
+  }
+
+  ArrayGuards guards_;
+  Entries sources_;
+  NodePtr end_;
+};
+
+// Forgets each size of the sources in turn, and guards those without which the branch's guards no longer follow.
+void GuardSources(const Branch& branch, const Inference& known) {
+  std::vector<PartialSpec> specs;
+  for (const GraphEntry& source : branch.sources()) specs.push_back(known.Of(source));
+  for (size_t index = 0; index < specs.size(); ++index) {
+    const GraphEntry& source = branch.sources()[index];
+    const std::optional<DType> dtype = specs[index].dtype;
+    std::optional<Shape>& shape = specs[index].shape;
+    if (dtype && branch.GuardsType()) AddGuard(source, {Kind::kDType, 0, static_cast<int64_t>(*dtype)});
+    if (!shape) continue;
+    AddGuard(source, {Kind::kRank, 0, shape->rank()});
+    for (int axis = 0; axis < shape->rank(); ++axis) {
+      const int64_t size = std::exchange((*shape)[axis], kUnknownSize);
+      if (size == kUnknownSize || branch.FollowsFrom(specs)) continue;
+      (*shape)[axis] = size;
+      AddGuard(source, {Kind::kSize, axis, size});
+    }
+  }
+}
+
+}  // namespace
+
+void MoveDroppedGuards(const Graph& graph, const Nodes& guarded, const Inference& known) {
+  std::unordered_set<const GraphNode*> kept;
+  for (const NodePtr& node : graph.Walk()) kept.insert(node.get());
+  for (const NodePtr& node : guarded) {
+    if (!node->is_variable() && !kept.contains(node.get())) GuardSources(Branch(node, kept), known);
+  }
+}
+
+}  // namespace tn

@@ -1,0 +1,181 @@
+#include "core/graph/trace/trace.h"
+
+#include "core/autograd/invoke.h"
+#include "core/graph/trace/dropped_guards.h"
+#include "core/memory/devices.h"
+#include "core/ops/registry.h"
+
+namespace tn {
+namespace {
+
+// Bindings spell out every attribute. Leaving the defaults out keeps an exported file to what MXNet knows.
+void DropDefaults(const Op& op, TextAttrs& text) {
+  for (const AttrDef& def : op.attrs.defs()) {
+    const auto given = text.find(def.name);
+    if (given != text.end() && def.default_text != nullptr && given->second == def.default_text) text.erase(given);
+  }
+}
+
+TextAttrs KeepingRank(const Modes& modes) { return modes.scalars ? TextAttrs{{kScalarsKey, "True"}} : TextAttrs(); }
+
+}  // namespace
+
+Trace::Turn::Turn(std::shared_ptr<Trace> trace) : trace_(std::move(trace)) {
+  if (trace_->busy_.exchange(true)) Fail(ErrorCode::kInvalidState, {"the trace is in use by another call"});
+}
+
+std::shared_ptr<Trace> Trace::Of(const TracedArray& array) {
+  auto trace = array.trace.lock();
+  if (!trace)
+    Fail(ErrorCode::kInvalidState, {"this array was made while tracing, so it has no value, and its trace has ended"});
+  return trace;
+}
+
+std::string Trace::UniqueName(std::string name, bool numbered) {
+  const std::string stem = name;
+  int64_t& count = name_counts_[stem];
+  if (numbered) name = Text({stem, count++});
+  while (inference_.HasVariable(name)) name = Text({stem, "_", ++count});
+  return name;
+}
+
+TracedArray Trace::AddInput(const std::string& name, const PartialSpec& spec, DeviceId device, TextAttrs text) {
+  const NodePtr node = MakeVariable(UniqueName(name, false), std::move(text));
+  inference_.Give(node->name, spec);
+  if (!device_) device_ = device;
+  TracedArray array = ArrayOf({node});
+  array.device = device;
+  unguarded_inputs_.push_back(array.entry);
+  return array;
+}
+
+TracedArray Trace::Capture(const std::shared_ptr<Variable>& array) {
+  if (const auto found = captures_.find(array.get()); found != captures_.end()) return found->second;
+  TracedArray traced = AddInput(UniqueName("constant", true), array->data.spec(), array->data.device(), {});
+  unguarded_inputs_.pop_back();  // It is saved with the graph, so its shape is fixed.
+  captured_.push_back(array);
+  return captures_[array.get()] = traced;
+}
+
+const GraphEntry& Trace::EntryOf(const TracedArray& array) const {
+  if (Of(array).get() != this) Fail(ErrorCode::kInvalidState, {"the array belongs to another trace"});
+  if (array.writes_seen != array.memory->writes) {
+    Fail(ErrorCode::kNotSupported, {"a trace cannot follow a write in place from one view of an array to another; "
+                                    "assign to the whole array with one index"});
+  }
+  return array.entry;
+}
+
+TracedArray Trace::ArrayOf(const GraphEntry& entry) {
+  inference_.Add({{entry}});
+  return {weak_from_this(), entry, device_.value_or(DeviceId()),
+          std::make_shared<TracedArray::Memory>(TracedArray::Memory{entry.node->is_variable()})};
+}
+
+ArraySpec Trace::SpecOf(const TracedArray& array) {
+  const std::optional<ArraySpec> spec = KnownOf(array).whole();
+  if (!spec)
+    Fail(ErrorCode::kInvalidState,
+         {"the shape and type of '", array.entry.name(), "' are not known at this point of the trace"});
+  specs_were_read_ = true;
+  return *spec;
+}
+
+void Trace::GuardArray(const TracedArray& array, ArrayGuard::Kind kind, int64_t axis) {
+  const ArrayGuard guard = ArrayGuard::Of(SpecOf(array), kind, axis);
+  if (std::find(guarded_.rbegin(), guarded_.rend(), array.entry.node) == guarded_.rend())
+    guarded_.push_back(array.entry.node);
+  AddGuard(array.entry, guard);
+}
+
+void Trace::GuardInputs() {
+  Entries unknown;
+  for (const GraphEntry& input : unguarded_inputs_) {
+    if (const std::optional<ArraySpec> spec = inference_.Of(input).whole()) {
+      GuardWhole(input, *spec);
+    } else {
+      unknown.push_back(input);
+    }
+  }
+  unguarded_inputs_ = std::move(unknown);
+}
+
+void Trace::Finish(const Graph& graph) const { MoveDroppedGuards(graph, guarded_, inference_); }
+
+void Trace::NoteModes(const Modes& modes, TextAttrs& text) const {
+  if (modes.training != modes_.training) text[kModeKey] = modes.training ? "train" : "predict";
+  if (modes.scalars) text[kScalarsKey] = "True";
+}
+
+Graph Trace::InModes(const Modes& modes, const Graph& graph) const {
+  return Rewrite(graph, [&](const GraphNode& node, const Entries& inputs) {
+    if (modes.training == modes_.training || node.is_variable() || node.training) return GraphEntry();
+    TextAttrs text = node.text();
+    NoteModes(modes, text);
+    Operation operation = node;
+    operation.training = modes.training;
+    return GraphEntry{std::make_shared<GraphNode>(node.name, std::move(operation), std::move(text), inputs)};
+  });
+}
+
+Graph Trace::Add(const Modes& modes, const Graph& graph) {
+  inference_.Add(graph);
+  if (modes.recording || !modes_.recording) return graph;
+  Graph stopped;
+  for (const GraphEntry& output : graph.outputs)
+    stopped.outputs.push_back({MakeNode(UniqueName("blockgrad", true), "BlockGrad", KeepingRank(modes), {output})});
+  return stopped;
+}
+
+std::vector<TracedArray> Trace::Invoke(const Modes& modes, std::string_view op, std::shared_ptr<const CustomOp> custom,
+                                       TextAttrs text, const std::vector<TracedArray>& inputs) {
+  Entries entries;
+  for (const TracedArray& input : inputs) entries.push_back(EntryOf(input));
+  NoteModes(modes, text);
+  NodePtr node;
+  try {
+    if (op != kCustomOpName) DropDefaults(FindOp(op), text);
+    Operation operation = custom ? Operation(std::move(custom)) : Operation(op, text);
+    if (text.contains(kModeKey)) operation.training = modes.training;
+    const auto target = operation.op != nullptr && !inputs.empty() ? NamedDevice(operation.attrs) : std::nullopt;
+    if (target && !ShareMemory(*target, inputs[0].device)) {
+      Fail(ErrorCode::kNotSupported, {"a traced graph runs on one device, so it cannot copy from ",
+                                      inputs[0].device.name(), " to ", target->name(), "; copy outside the block"});
+    }
+    node = std::make_shared<GraphNode>(UniqueName(LowerCase(op), true), std::move(operation), std::move(text),
+                                       std::move(entries));
+  } catch (const Error& error) {
+    RethrowFor(op, {}, error);
+  }
+  std::vector<TracedArray> outputs;
+  for (const GraphEntry& entry : Add(modes, Graph::Of(node)).outputs) {
+    TracedArray& output = outputs.emplace_back(ArrayOf(entry));
+    if (inputs.empty()) continue;
+    output.device = inputs[0].device;
+    if (modes.views) {
+      output.memory = inputs[0].memory;
+      output.writes_seen = inputs[0].writes_seen;
+    }
+  }
+  return outputs;
+}
+
+TracedArray Trace::Assign(const Modes& modes, const TracedArray& target, const TracedArray& value) {
+  EntryOf(target);
+  if (target.memory->is_input) {
+    Fail(
+        ErrorCode::kNotSupported,
+        {"a trace cannot write into an input, a parameter, or an array that has values of its own; write into a copy"});
+  }
+  const std::optional<ArraySpec> from = KnownOf(value).whole();
+  const std::optional<ArraySpec> to = KnownOf(target).whole();
+  TN_REQUIRE(!from || !to || from == to, "the result is ", *from, ", but the array to write it into is ", *to);
+  GraphEntry entry = value.entry;
+  if (modes_.recording && !modes.recording) {
+    entry = {MakeNode(UniqueName("overwrite", true), "_overwrite", KeepingRank(modes), {value.entry, target.entry})};
+    inference_.Add({{entry}});
+  }
+  return {target.trace, entry, target.device, target.memory, ++target.memory->writes};
+}
+
+}  // namespace tn

@@ -1,0 +1,98 @@
+// Deferred computation: while a call has a trace, operators add nodes to a graph instead of running.
+#pragma once
+
+#include <atomic>
+
+#include "core/graph/ir/compose.h"
+#include "core/graph/shapes/inference.h"
+
+namespace tn {
+
+class Trace;
+
+// An array that has a shape and a type but no value. It points to its node, and nothing points back to it.
+struct TracedArray {
+  // The memory that it would have if it ran. A write in place makes the other arrays on it out of date.
+  struct Memory {
+    bool is_input = false;
+    int64_t writes = 0;
+  };
+
+  std::weak_ptr<Trace> trace;
+  GraphEntry entry;
+  DeviceId device;
+  std::shared_ptr<Memory> memory;
+  int64_t writes_seen = 0;
+};
+
+// For one thread at a time; a second gets an error rather than a wait, because inference calls foreign code.
+class Trace : public std::enable_shared_from_this<Trace> {
+ public:
+  class Turn {
+   public:
+    explicit Turn(std::shared_ptr<Trace> trace);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() { trace_->busy_ = false; }
+
+    Trace* operator->() const { return trace_.get(); }
+
+   private:
+    std::shared_ptr<Trace> trace_;
+  };
+
+  // `modes` are those that the graph will run in.
+  explicit Trace(const Modes& modes) : modes_(modes) {}
+
+  // The trace that made `array`. Throws if it has been freed.
+  static std::shared_ptr<Trace> Of(const TracedArray& array);
+
+  // A name that is taken gets a number.
+  TracedArray AddInput(const std::string& name, const PartialSpec& spec, DeviceId device, TextAttrs text);
+  // Makes a real array an input of the graph, the first time that it is seen.
+  TracedArray Capture(const std::shared_ptr<Variable>& array);
+  const std::vector<std::shared_ptr<Variable>>& captured() const { return captured_; }
+
+  // Throws for an array of another trace, or one that is out of date.
+  const GraphEntry& EntryOf(const TracedArray& array) const;
+  TracedArray ArrayOf(const GraphEntry& entry);
+  // Throws unless it is known in full. It adds no guard, so the caller must add one for each fact that it relies on.
+  ArraySpec SpecOf(const TracedArray& array);
+  // From now on, the graph holds only where the array has this rank, size, count or type.
+  void GuardArray(const TracedArray& array, ArrayGuard::Kind kind, int64_t axis);
+  // For a caller that does not say what it relies on: the graph holds only for inputs just like the present ones.
+  void GuardInputs();
+  // Makes `graph`, the trace's result, hold the guards of arrays that it does not need.
+  void Finish(const Graph& graph) const;
+  PartialSpec KnownOf(const TracedArray& array) const { return inference_.Of(array.entry); }
+  bool specs_were_read() const { return specs_were_read_; }
+
+  // Adds what makes a node keep to `modes` where those differ from the trace's own.
+  void NoteModes(const Modes& modes, TextAttrs& text) const;
+  // The same for every node of a graph that is about to become part of the trace.
+  Graph InModes(const Modes& modes, const Graph& graph) const;
+  // Checks the node's shapes. Returns its outputs, cut off from gradients if `modes` have paused the recording.
+  Graph Add(const Modes& modes, const Graph& graph);
+
+  // As Invoke, for an operator that is named or, if `custom` is there, that one.
+  std::vector<TracedArray> Invoke(const Modes& modes, std::string_view op, std::shared_ptr<const CustomOp> custom,
+                                  TextAttrs text, const std::vector<TracedArray>& inputs);
+  // What `target` is once `value` has been written into it.
+  TracedArray Assign(const Modes& modes, const TracedArray& target, const TracedArray& value);
+
+ private:
+  std::string UniqueName(std::string name, bool numbered);
+
+  Modes modes_;
+  std::atomic<bool> busy_ = false;
+  bool specs_were_read_ = false;
+  std::optional<DeviceId> device_;  // That of the first input.
+  Inference inference_;
+  std::unordered_map<std::string, int64_t> name_counts_;
+  Entries unguarded_inputs_;  // Those that GuardInputs has not dealt with.
+  Nodes guarded_;
+  std::vector<std::shared_ptr<Variable>> captured_;
+  std::unordered_map<const Variable*, TracedArray> captures_;
+};
+
+}  // namespace tn

@@ -1,0 +1,149 @@
+// Chooses each convolution's algorithm. In float32, activations are channels-last, and stay so for what follows.
+#include "kernels/cpu/conv/convolution.h"
+
+#include "kernels/cpu/gemm/gemm.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/runtime/reused_scratch.h"
+#include "kernels/cpu/runtime/strided.h"
+
+namespace tn::cpu {
+namespace {
+
+// A weight's gradient is a sum over all pixels, which drifts in float32 once it has more terms than this. Winograd's
+// algorithm has one term for each tile of 16 pixels.
+constexpr int64_t kMostPixelsInSum = 16 << 10;
+constexpr int64_t kMostPixelsInWinogradSum = 16 * kMostPixelsInSum;
+
+// With one tap and no padding, the channels-last pixels that the tap meets are the rows of a matrix.
+bool IsMatrixProduct(const ConvolutionShape& shape) {
+  const Window& w = shape.window;
+  return shape.groups == 1 && w.kernel.elements() == 1 && w.pad_before == Ints::Filled(w.rank(), 0);
+}
+
+bool IsPointwise(const ConvolutionShape& shape) { return IsMatrixProduct(shape) && !shape.is_strided(); }
+
+int64_t PixelsOf(const Shape& images) { return images.elements() / images[1]; }
+
+const float* ReadImages(Call& call, int index) {
+  return call.Read<float>(index, Layout::ChannelsLast(call.input(index).shape));
+}
+
+ConvolutionArrays ArraysOf(Call& call, const ConvolutionShape& shape, bool has_bias) {
+  return {.from = ReadImages(call, 0),
+          .weight = call.Read<float>(1),
+          .bias = has_bias ? call.Read<float>(2) : nullptr,
+          .other = shape.epilogue.reads_other() ? ReadImages(call, call.input_count() - 1) : nullptr,
+          .to = call.Write<float>(0, Layout::ChannelsLast(call.output(0).shape))};
+}
+
+// The pixels that a kernel of one tap meets.
+const float* PixelsMet(Call& call, const ConvolutionShape& shape, const float* data) {
+  if (!shape.is_strided()) return data;
+  const auto channels_last = [&](const Ints& sides) { return Shape{shape.data[0]}.Then(sides).Then({shape.data[1]}); };
+  const Shape met = channels_last(shape.window.output);
+  Ints strides = channels_last(shape.window.input).Strides();
+  for (int axis = 0; axis < shape.window.rank(); ++axis) strides[axis + 1] *= shape.window.stride[axis];
+  auto* pixels = call.Scratch<float>(met.elements());
+  StridedCopy(met, sizeof(float), data, strides, pixels, met.Strides());
+  return pixels;
+}
+
+// Divides a convolution into smaller ones of about `most_pixels` results: some images, or some rows of one image.
+// Calls visit(its shape, the offset of its data, the offset of its result).
+void ForEachSlice(const ConvolutionShape& shape, int64_t most_pixels,
+                  FunctionRef<void(const ConvolutionShape&, int64_t, int64_t)> visit) {
+  const WindowAxis rows = shape.window.Along(0);
+  const int64_t pixels = shape.window.output.elements();
+  const int64_t data_row = shape.data.From(1).elements() / rows.input;
+  const int64_t result_row = shape.result.From(1).elements() / rows.output;
+  ConvolutionShape slice = shape;
+  Span{0, shape.data[0]}.ForEachBlock(std::max<int64_t>(most_pixels / pixels, 1), 1, [&](Span images) {
+    slice.data[0] = slice.result[0] = images.size();
+    Span{0, rows.output}.ForEachBlock(std::max<int64_t>(most_pixels * rows.output / pixels, 1), 1, [&](Span own) {
+      const Span reach{own.begin * rows.stride - rows.pad_before,
+                       (own.end - 1) * rows.stride - rows.pad_before + shape.window.Span(0)};
+      const Span read{std::max<int64_t>(reach.begin, 0),
+                      own.end == rows.output ? rows.input : std::min(reach.end, rows.input)};
+      if (read.size() <= 0) return;  // These rows meet only padding.
+      slice.data[2] = slice.window.input[0] = read.size();
+      slice.result[2] = slice.window.output[0] = own.size();
+      slice.window.pad_before[0] = read.begin - reach.begin;
+      slice.window.pad_after[0] = own.end == rows.output ? rows.pad_after : reach.end - read.end;
+      visit(slice, (images.begin * rows.input + read.begin) * data_row,
+            (images.begin * rows.output + own.begin) * result_row);
+    });
+  });
+}
+
+// Adds up, in float64, what `compute` gives for each slice.
+void SumOverSlices(Call& call, const ConvolutionShape& shape, const WeightGradientArrays& arrays, int64_t most_pixels,
+                   FunctionRef<void(Call&, const ConvolutionShape&, const WeightGradientArrays&)> compute) {
+  if (PixelsOf(shape.result) <= most_pixels) return compute(call, shape, arrays);
+  const int64_t size = shape.weight.elements();
+  auto* totals = call.Scratch<double>(size);
+  std::fill_n(totals, size, 0.0);
+  ReusedScratch scratch(call);
+  ForEachSlice(shape, most_pixels, [&](const ConvolutionShape& slice, int64_t data_offset, int64_t result_offset) {
+    compute(scratch.NextRound(), slice, {arrays.gradient + result_offset, arrays.data + data_offset, arrays.result});
+    for (int64_t i = 0; i < size; ++i) totals[i] += arrays.result[i];
+  });
+  std::transform(totals, totals + size, arrays.result, [](double total) { return static_cast<float>(total); });
+}
+
+}  // namespace
+
+void Convolution(Call& call) {
+  const ConvolutionShape shape(call.attrs(), call.input(0).shape, call.input(1).shape, call.output(0).shape);
+  if (shape.NeedsFloat64(call.input(0).dtype)) return ConvolveFloat64(call, shape);
+  if (shape.data[1] == 1 && !shape.epilogue.residual) return ConvolveThin(call, shape);
+  const ConvolutionArrays arrays = ArraysOf(call, shape, call.input_count() > 2);
+  if (IsPointwise(shape)) {
+    const GemmShape product{.m = PixelsOf(shape.data),
+                            .n = shape.result[1],
+                            .k = shape.data[1],
+                            .transpose_b = true,
+                            .epilogue = shape.epilogue};
+    return Gemm(call, product, arrays.from, arrays.weight, arrays.bias, arrays.to, arrays.other);
+  }
+  if (PrefersWinograd(shape) && TryConvolveWinograd(call, shape, arrays)) return;
+  if (!TryConvolveOneDnn(call, shape, arrays)) ConvolveByTaps(call, shape, arrays);
+}
+
+void ConvolutionDataGradient(Call& call) {
+  const ConvolutionShape shape(call.attrs(), call.output(0).shape, call.input(1).shape, call.input(0).shape);
+  if (shape.NeedsFloat64(call.input(0).dtype)) return DataGradientFloat64(call, shape);
+  const ConvolutionArrays arrays = ArraysOf(call, shape, false);
+  if (IsPointwise(shape)) {
+    return Gemm(call, {.m = PixelsOf(shape.data), .n = shape.data[1], .k = shape.result[1], .epilogue = shape.epilogue},
+                arrays.from, arrays.weight, nullptr, arrays.to, arrays.other);
+  }
+  if (PrefersWinograd(shape) && TryDataGradientWinograd(call, shape, arrays)) return;
+  if (!TryDataGradientOneDnn(call, shape, arrays)) DataGradientByTaps(call, shape, arrays);
+}
+
+void ConvolutionWeightGradient(Call& call) {
+  const ConvolutionShape shape(call.attrs(), call.input(1).shape, call.output(0).shape, call.input(0).shape);
+  if (shape.NeedsFloat64(call.input(0).dtype)) return WeightGradientFloat64(call, shape);
+  if (shape.groups == 1 && shape.data[1] <= 3) return WeightGradientThin(call, shape);
+  const WeightGradientArrays arrays{ReadImages(call, 0), ReadImages(call, 1), call.Write<float>(0)};
+  if (call.output_count() > 1)
+    SumAlong(call, arrays.gradient, {1, PixelsOf(shape.result), shape.result[1]}, call.Write<float>(1));
+  if (IsMatrixProduct(shape)) {
+    return Gemm(call, {.m = shape.result[1], .n = shape.data[1], .k = PixelsOf(shape.result), .transpose_a = true},
+                arrays.gradient, PixelsMet(call, shape, arrays.data), nullptr, arrays.result);
+  }
+  if (PrefersWinograd(shape)) {
+    bool is_finite = true;
+    SumOverSlices(call, shape, arrays, kMostPixelsInWinogradSum,
+                  [&](Call& round, const ConvolutionShape& slice, const WeightGradientArrays& own) {
+                    is_finite &= TryWeightGradientWinograd(round, slice, own);
+                  });
+    if (is_finite) return;
+  }
+  SumOverSlices(call, shape, arrays, kMostPixelsInSum,
+                [](Call& round, const ConvolutionShape& slice, const WeightGradientArrays& own) {
+                  if (!TryWeightGradientOneDnn(round, slice, own)) WeightGradientByTaps(round, slice, own);
+                });
+}
+
+}  // namespace tn::cpu

@@ -1,0 +1,214 @@
+// float32 products: blocks that fit the second-level cache, round the kernels of panels.h.
+#include "kernels/cpu/gemm/gemm.h"
+
+#include "kernels/cpu/gemm/bfloat16.h"
+#include "kernels/cpu/runtime/thread_pool.h"
+
+namespace tn::cpu {
+namespace {
+
+constexpr int64_t kDepthBlock = 256;
+// A float32 sum drifts once it has thousands of terms. So the terms are summed in blocks, the blocks in slabs, and the
+// slabs in float64. Where a vector's lanes share the terms, or the sum is short anyway, the blocks may be longer.
+constexpr int64_t kLongDepthBlock = 1024;
+constexpr int64_t kDepthSlab = 256 * kDepthBlock;
+constexpr int64_t kRowBlock = 24 * kTileRows;
+constexpr int64_t kColumnBlock = 6 * kPanel;
+// An operand whose block spreads over no more elements than this is read where it is.
+constexpr int64_t kCompact = 32 << 10;
+// The same for a left side that meets only one panel, and so repays packing less.
+constexpr int64_t kCompactForOnePanel = 256 << 10;
+// With no more rows or columns than this, packing would cost about as much as multiplying.
+constexpr int64_t kFew = 12;
+// The multiplications that repay waking another thread.
+constexpr int64_t kProductGrain = 128 << 10;
+
+void PackPanel(const GemmShape& shape, const float* b, Span depth, Span columns, Rows<float> panel) {
+  if (shape.transpose_b) {
+    PackTransposed(columns.size(), depth.size(), {b + columns.begin * shape.k + depth.begin, shape.k}, panel);
+  } else {
+    PackRows(depth.size(), columns.size(), {b + depth.begin * shape.n + columns.begin, shape.n}, panel);
+  }
+}
+
+class Product {
+ public:
+  Product(const GemmShape& shape, const float* a, const float* b, const float* bias, float* c, const float* other)
+      : s_(shape), a_(a), b_(b), bias_(bias), c_(c), other_(other), depth_(std::min(shape.k, kDepthBlock)) {
+    // A single row or column is its own transpose.
+    s_.transpose_a &= s_.m > 1;
+    s_.transpose_b |= s_.n == 1;
+    by_rows_ = s_.transpose_b && !s_.transpose_a && std::min(s_.m, s_.n) <= kFew && s_.k >= kLine;
+    packs_a_ = s_.transpose_a && s_.n > kLine && s_.m * depth_ > (s_.n > kPanel ? kCompact : kCompactForOnePanel);
+    packs_b_ = !by_rows_ && (s_.transpose_b || s_.n % kLine != 0 || (s_.n * depth_ > kCompact && s_.m > kFew));
+  }
+
+  // Rows of a weight stay with the thread that has them in the optimizer: they are b's columns, or a gradient's rows.
+  Grid Divide(int64_t jobs) const {
+    return {{s_.m, 1, s_.transpose_a ? 24 : 4}, {s_.n, kLine, s_.transpose_b ? 16 : 8}, jobs};
+  }
+
+  int64_t scratch() const { return scratch_for_b() + (packs_a_ ? kRowBlock * packed_step() : 0); }
+
+  // Sums only the terms in `slab`.
+  void Run(int64_t matrix, Span rows, Span columns, Span slab, float* scratch) const {
+    if (by_rows_) return RunByRows(matrix, rows, columns, slab);
+    // One block of rows uses each panel only once, so it does that while the panel is near.
+    const int64_t width = rows.size() <= kRowBlock && !s_.transpose_a ? kPanel : kColumnBlock;
+    columns.ForEachBlock(width, kPanel, [&](Span block) {
+      slab.ForEachBlock(kDepthBlock, kLine,
+                        [&](Span depth) { RunBlock(matrix, rows, block, depth, depth.begin == slab.begin, scratch); });
+    });
+  }
+
+ private:
+  int64_t scratch_for_b() const {
+    return packs_b_ ? depth_ * std::min(CeilDiv(s_.n, kPanel) * kPanel, kColumnBlock) : 0;
+  }
+  // An odd number of lines, so that rows fall into different sets of the cache.
+  int64_t packed_step() const { return InLines(depth_) | kLine; }
+  int64_t Position(int64_t matrix, int64_t row, int64_t column) const { return (matrix * s_.m + row) * s_.n + column; }
+
+  void Finish(int64_t position, int64_t rows, int64_t columns) const {
+    ApplyEpilogue(s_.epilogue, rows, columns, {c_ + position, s_.n}, other_ != nullptr ? other_ + position : nullptr);
+  }
+
+  // What a block of terms is added to.
+  Rows<const float> Start(int64_t position, int64_t column, bool is_first) const {
+    if (!is_first) return {c_ + position, s_.n};
+    return {bias_ != nullptr ? bias_ + column : nullptr};
+  }
+
+  void RunByRows(int64_t matrix, Span all_rows, Span columns, Span slab) const {
+    all_rows.ForEachBlock(kRowBlock, 1, [&](Span rows) {
+      const int64_t position = Position(matrix, rows.begin, columns.begin);
+      slab.ForEachBlock(4 * kLongDepthBlock, kLine, [&](Span depth) {
+        MultiplyRows(rows.size(), columns.size(), depth.size(),
+                     {a_ + (matrix * s_.m + rows.begin) * s_.k + depth.begin, s_.k},
+                     {b_ + (matrix * s_.n + columns.begin) * s_.k + depth.begin, s_.k},
+                     Start(position, columns.begin, depth.begin == slab.begin), {c_ + position, s_.n});
+      });
+      Finish(position, rows.size(), columns.size());
+    });
+  }
+
+  Rows<const float> Left(int64_t matrix, Span rows, Span depth, float* scratch) const {
+    const Rows<const float> a{a_ + matrix * s_.m * s_.k, s_.transpose_a ? s_.m : s_.k};
+    const Rows<const float> given = s_.transpose_a ? a.At(depth.begin, rows.begin) : a.At(rows.begin, depth.begin);
+    if (!packs_a_) return given;
+    PackTransposed(depth.size(), rows.size(), given, {scratch, packed_step()});
+    return {scratch, packed_step()};
+  }
+
+  void RunBlock(int64_t matrix, Span all_rows, Span columns, Span depth, bool is_first, float* scratch) const {
+    const float* b = b_ + matrix * s_.k * s_.n;
+    const bool is_last = depth.end == s_.k;
+    all_rows.ForEachBlock(kRowBlock, kTileRows, [&](Span rows) {
+      PanelProduct p{.rows = rows.size(),
+                     .depth = depth.size(),
+                     .left = Left(matrix, rows, depth, scratch + scratch_for_b()),
+                     .left_is_transposed = s_.transpose_a && !packs_a_,
+                     .relu = is_last && s_.epilogue.relu && !s_.epilogue.reads_other()};
+      for (int64_t column = columns.begin; column < columns.end; column += kPanel) {
+        p.columns = std::min(kPanel, columns.end - column);
+        p.right = {b + depth.begin * s_.n + column, s_.n};
+        if (packs_b_) {
+          const Rows<float> panel{scratch + (column - columns.begin) * depth.size(), InLines(p.columns)};
+          if (rows.begin == all_rows.begin) PackPanel(s_, b, depth, {column, column + p.columns}, panel);
+          p.right = panel;
+        }
+        const int64_t position = Position(matrix, rows.begin, column);
+        p.result = {c_ + position, s_.n};
+        p.start = Start(position, column, is_first);
+        MultiplyPanel(p);
+        if (is_last && s_.epilogue.reads_other()) Finish(position, p.rows, p.columns);
+      }
+    });
+  }
+
+  GemmShape s_;
+  const float* a_;
+  const float* b_;
+  const float* bias_;
+  float* c_;
+  const float* other_;
+  int64_t depth_;
+  bool by_rows_;
+  bool packs_a_;
+  bool packs_b_;
+};
+
+// `scratch` has room for each of the jobs.
+void RunOnAllThreads(const Product& product, const GemmShape& shape, Span slab, int64_t jobs, float* scratch) {
+  const int64_t room = product.scratch();
+  if (shape.batch % jobs == 0 || shape.batch > 4 * jobs) {
+    return RunJobs(static_cast<int>(jobs), [&](int job) {
+      const Span matrices = Span{0, shape.batch}.Part(job, jobs);
+      for (int64_t matrix = matrices.begin; matrix < matrices.end; ++matrix)
+        product.Run(matrix, {0, shape.m}, {0, shape.n}, slab, scratch + job * room);
+    });
+  }
+  const Grid grid = product.Divide(jobs);
+  RunJobs(grid.jobs(), [&](int job) {
+    for (int64_t matrix = 0; matrix < shape.batch; ++matrix)
+      product.Run(matrix, grid.RowsOf(job), grid.ColumnsOf(job), slab, scratch + job * room);
+  });
+}
+
+}  // namespace
+
+void Gemm(Call& call, const GemmShape& shape, const float* a, const float* b, const float* bias, float* c,
+          const float* other) {
+  const int64_t results = shape.batch * shape.m * shape.n;
+  if (results == 0 || GemmInBfloat16(call, shape, a, b, bias, c, other)) return;
+  if (shape.n == 1 && shape.m > 1 && shape.transpose_a && shape.batch == 1 && bias == nullptr)
+    return Gemm(call, {.m = 1, .n = shape.m, .k = shape.k, .epilogue = shape.epilogue}, b, a, bias, c, other);
+  const bool is_long = shape.k > kDepthSlab;
+  GemmShape summed = shape;
+  if (is_long) summed.epilogue = {};
+  const Product product(summed, a, b, is_long ? nullptr : bias, c, other);
+  const int64_t jobs = std::clamp<int64_t>(results / CeilDiv(kProductGrain, shape.k + kLine), 1, ThreadCount());
+  const int64_t room = product.scratch();
+  float* scratch = room > 0 ? call.Scratch<float>(jobs * room) : nullptr;
+  if (!is_long) return RunOnAllThreads(product, shape, {0, shape.k}, jobs, scratch);
+
+  auto* totals = call.Scratch<double>(results);
+  for (int64_t i = 0; i < results; ++i) totals[i] = bias != nullptr ? bias[i % shape.n] : 0;
+  Span{0, shape.k}.ForEachBlock(kDepthSlab, kLine, [&](Span slab) {
+    RunOnAllThreads(product, shape, slab, jobs, scratch);
+    for (int64_t i = 0; i < results; ++i) totals[i] += c[i];
+  });
+  std::transform(totals, totals + results, c, [](double total) { return static_cast<float>(total); });
+  FinishAll(shape.epilogue, results, c, other);
+}
+
+template <>
+RepeatedGemm<float>::RepeatedGemm(Call& call, const GemmShape& shape, const float* b) : shape_(shape) {
+  const int64_t panels = CeilDiv(shape.n, kPanel);
+  auto* packed = call.Scratch<float>(panels * kPanel * shape.k);
+  ParallelFor(panels, kPanel * shape.k, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin * kPanel; first < end * kPanel; first += kPanel)
+      PackPanel(shape, b, {0, shape.k}, {first, std::min(first + kPanel, shape.n)}, {packed + first * shape.k, kPanel});
+  });
+  b_ = packed;
+}
+
+template <>
+void RepeatedGemm<float>::operator()(const float* a, Rows<float> c, Span columns) const {
+  for (int64_t column = columns.begin; column < columns.end;) {
+    const int64_t first = column / kPanel * kPanel;
+    const int64_t end = std::min(first + kPanel, columns.end);
+    Span{0, shape_.k}.ForEachBlock(kLongDepthBlock, kLine, [&](Span depth) {
+      MultiplyPanel({.rows = shape_.m,
+                     .columns = end - column,
+                     .depth = depth.size(),
+                     .left = {a + depth.begin, shape_.k},
+                     .right = {b_ + first * shape_.k + depth.begin * kPanel + (column - first), kPanel},
+                     .result = c.At(0, column),
+                     .start = depth.begin > 0 ? c.At(0, column) : Rows<float>()});
+    });
+    column = end;
+  }
+}
+
+}  // namespace tn::cpu

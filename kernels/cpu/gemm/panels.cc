@@ -1,0 +1,161 @@
+#include "kernels/cpu/gemm/panels.h"
+
+#include <array>
+
+#include "kernels/cpu/runtime/thread_pool.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/gemm/panels.cc"
+#include <hwy/foreach_target.h>
+#include "kernels/cpu/simd/pack-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tn::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t kLanes = kWidth<float>;
+// As many as leave registers for a tile's sums.
+constexpr int kTileVectors = kLanes == 16 ? 4 : 2;
+using Vector = hn::Vec<FloatTag>;
+
+template <int kRows, int kVectors>
+void MultiplyTile(const PanelProduct& p, int64_t row, int64_t column) {
+  const FloatTag tag;
+  const int64_t columns = p.columns - column;
+  const auto count = [&](int vector) { return vector + 1 < kVectors ? kLanes : columns - vector * kLanes; };
+  Vector sums[kRows][kVectors];
+  TN_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(tag);
+
+  const int64_t row_step = p.left_is_transposed ? 1 : p.left.step;
+  const int64_t depth_step = p.left_is_transposed ? p.left.step : 1;
+  const int64_t right_step = p.right.step;
+  const float* left = p.left.data + row * row_step;
+  const float* right = p.right.data + column;
+  for (int64_t remaining = p.depth; remaining > 0; --remaining, left += depth_step, right += right_step) {
+    Vector factors[kVectors];
+    TN_UNROLLED for (int v = 0; v < kVectors; ++v) factors[v] = hn::LoadU(tag, right + v * kLanes);
+    TN_UNROLLED for (int r = 0; r < kRows; ++r) {
+      const Vector scale = hn::Set(tag, left[r * row_step]);
+      TN_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(scale, factors[v], sums[r][v]);
+    }
+  }
+
+  if (p.start.data != nullptr) {
+    const Rows<const float> start = p.start.At(row, column);
+    TN_UNROLLED for (int r = 0; r < kRows; ++r) {
+      TN_UNROLLED for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = hn::Add(sums[r][v], Load(start.At(r, v * kLanes).data, count(v)).v);
+      }
+    }
+  }
+  const Rows<float> result = p.result.At(row, column);
+  const Pack floor(p.relu ? 0 : -kInfinity);
+  TN_UNROLLED for (int r = 0; r < kRows; ++r) {
+    TN_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      Store(Select(sums[r][v] < floor, floor, sums[r][v]), result.At(r, v * kLanes).data, count(v));
+    }
+  }
+}
+
+void MultiplyPanelKernel(const PanelProduct& p) {
+  static constexpr auto kTiles = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{&MultiplyTile<kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
+  }(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  for (int64_t row = 0; row < p.rows;) {
+    // The last two tiles share their rows, since a very low one cannot keep the multipliers busy.
+    const int64_t left = p.rows - row;
+    const int64_t height = left > kTileRows && left < 2 * kTileRows ? (left + 1) / 2 : std::min(left, kTileRows);
+    for (int64_t column = 0; column < p.columns; column += kTileVectors * kLanes) {
+      const int64_t vectors = std::min<int64_t>(kTileVectors, (p.columns - column + kLanes - 1) / kLanes);
+      kTiles[(height - 1) * kTileVectors + vectors - 1](p, row, column);
+    }
+    row += height;
+  }
+}
+
+// With fewer than kTileVectors columns, it repeats the last.
+template <int kRows>
+void DotTile(int64_t columns, int64_t depth, Rows<const float> left, Rows<const float> right, Rows<const float> start,
+             Rows<float> result) {
+  const FloatTag tag;
+  Vector sums[kRows][kTileVectors];
+  TN_UNROLLED for (int i = 0; i < kRows * kTileVectors; ++i) sums[i / kTileVectors][i % kTileVectors] = hn::Zero(tag);
+  const float* lines[kTileVectors];
+  TN_UNROLLED for (int c = 0; c < kTileVectors; ++c) lines[c] = right.At(std::min<int64_t>(c, columns - 1), 0).data;
+  const auto add = [&](int64_t at, int64_t count) TN_INLINED {
+    Vector factors[kTileVectors];
+    TN_UNROLLED for (int c = 0; c < kTileVectors; ++c) factors[c] = Load(lines[c] + at, count).v;
+    TN_UNROLLED for (int r = 0; r < kRows; ++r) {
+      const Vector values = Load(left.At(r, at).data, count).v;
+      TN_UNROLLED for (int c = 0; c < kTileVectors; ++c) sums[r][c] = hn::MulAdd(values, factors[c], sums[r][c]);
+    }
+  };
+  int64_t at = 0;
+  for (; at + kLanes <= depth; at += kLanes) add(at, kLanes);
+  if (at < depth) add(at, depth - at);
+  TN_UNROLLED for (int r = 0; r < kRows; ++r) {
+    TN_UNROLLED for (int c = 0; c < kTileVectors; ++c) {
+      if (c < columns)
+        *result.At(r, c).data = hn::ReduceSum(tag, sums[r][c]) + (start.data != nullptr ? *start.At(r, c).data : 0);
+    }
+  }
+}
+
+void MultiplyRowsKernel(int64_t rows, int64_t columns, int64_t depth, Rows<const float> left, Rows<const float> right,
+                        Rows<const float> start, Rows<float> result) {
+  static constexpr std::array kTiles{&DotTile<1>, &DotTile<2>, &DotTile<3>, &DotTile<4>, &DotTile<5>};
+  constexpr int64_t kMostRows = kTiles.size();
+  for (int64_t column = 0; column < columns; column += kTileVectors) {
+    for (int64_t row = 0; row < rows; row += kMostRows) {
+      kTiles[std::min(kMostRows, rows - row) - 1](columns - column, depth, left.At(row, 0), right.At(column, 0),
+                                                  start.data != nullptr ? start.At(row, column) : start,
+                                                  result.At(row, column));
+    }
+  }
+}
+
+void EpilogueKernel(Epilogue epilogue, int64_t rows, int64_t columns, Rows<float> values, const float* other) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t at = row * values.step, left = columns; left > 0; at += kLanes, left -= kLanes) {
+      Pack value = Load(values.data + at, left);
+      if (epilogue.residual) value = value + Load(other + at, left);
+      if (epilogue.gate) value = Select(Load(other + at, left) > Pack(0), value, Pack(0));
+      Store(epilogue.relu ? Select(value < Pack(0), Pack(0), value) : value, values.data + at, left);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tn::cpu {
+
+HWY_EXPORT(MultiplyPanelKernel);
+HWY_EXPORT(MultiplyRowsKernel);
+HWY_EXPORT(EpilogueKernel);
+
+void MultiplyPanel(const PanelProduct& product) { HWY_DYNAMIC_DISPATCH(MultiplyPanelKernel)(product); }
+
+void MultiplyRows(int64_t rows, int64_t columns, int64_t depth, Rows<const float> left, Rows<const float> right,
+                  Rows<const float> start, Rows<float> result) {
+  HWY_DYNAMIC_DISPATCH(MultiplyRowsKernel)(rows, columns, depth, left, right, start, result);
+}
+
+void ApplyEpilogue(Epilogue epilogue, int64_t rows, int64_t columns, Rows<float> values, const float* other) {
+  if (epilogue.reads_other() || epilogue.relu)
+    HWY_DYNAMIC_DISPATCH(EpilogueKernel)(epilogue, rows, columns, values, other);
+}
+
+void FinishAll(Epilogue epilogue, int64_t count, float* values, const float* other) {
+  if (!epilogue.reads_other() && !epilogue.relu) return;
+  ParallelFor(count, 1, [&](int64_t begin, int64_t end) {
+    ApplyEpilogue(epilogue, 1, end - begin, {values + begin}, other != nullptr ? other + begin : nullptr);
+  });
+}
+
+}  // namespace tn::cpu
+#endif

@@ -1,0 +1,265 @@
+// Batch normalisation. The data is seen as rows: of one element for each channel if it is channels-last, and otherwise
+// of one channel's pixels.
+#include <cmath>
+
+#include "kernels/api/epilogue.h"
+#include "kernels/base/error.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/runtime/call.h"
+#include "kernels/cpu/runtime/thread_pool.h"
+#include "kernels/shared/axes.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/nn/batch_norm.cc"
+#include <hwy/foreach_target.h>
+#include "kernels/cpu/simd/pack-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tn::cpu::HWY_NAMESPACE {
+namespace {
+
+// The elements of one channel that are summed in the data's own type. The sums of such segments are added in float64.
+constexpr int64_t kSegment = 128;
+
+template <class T>
+class Channels {
+ public:
+  using V = Lanes<T>;
+
+  // A vector's worth of elements from `at` on, and the values of their channels.
+  struct Place {
+    HWY_INLINE V Element(const T* array) const { return Load(array + at, left); }
+    HWY_INLINE void Set(T* array, V value) const { Store(value, array + at, left); }
+    HWY_INLINE V Channel(const T* values) const { return across ? Load(values + channel, left) : V(values[channel]); }
+
+    int64_t at;
+    int64_t left;
+    int64_t channel;
+    bool across;  // Each lane is another channel.
+  };
+
+  // `index` is the position of the data among the call's inputs.
+  Channels(Call& call, int index)
+      : call_(call),
+        split_(call.input(index).shape, ResolveAxis(call.attrs().Int("axis"), call.input(index).shape.rank())) {
+    const Layout channels_last = Layout::ChannelsLast({split_.outer, split_.length, split_.inner});
+    if (channels_last.plain() || call.StoredLayout(index) != channels_last) return;
+    layout_ = channels_last;
+    split_ = AxisSplit(split_.outer * split_.inner, split_.length, 1);
+  }
+
+  Layout layout() const { return layout_; }
+  int64_t count() const { return split_.length; }
+  double size() const { return static_cast<double>(split_.outer * split_.inner); }
+
+  template <class Visitor>
+  void ForEachPlace(const Visitor& visit) const {
+    const bool across = split_.inner == 1;
+    const int64_t length = across ? count() : split_.inner;
+    const int64_t channels = count();
+    ParallelFor(across ? split_.outer : split_.outer * count(), length, [=](int64_t begin, int64_t end) HWY_ATTR {
+      const Visitor own = visit;
+      for (int64_t row = begin; row < end; ++row) {
+        const int64_t channel = across ? 0 : row % channels;
+        for (int64_t i = 0; i < length; i += kWidth<T>)
+          own(Place{row * length + i, length - i, across ? i : channel, across});
+      }
+    });
+  }
+
+  // Returns two sums for each channel. `sum(walk, 1 / elements)` gives those of one segment, for which
+  // `walk(term)` adds up the pairs term(place). `merge(totals, elements so far, segment's sums, its elements)` takes
+  // them.
+  template <class Sum, class Merge>
+  const std::array<double, 2>* Reduce(const Sum& sum, const Merge& merge) const {
+    const bool across = split_.inner == 1;
+    const int64_t most = across ? kSegment : kSegment * kWidth<T>;
+    const int64_t extent = across ? split_.outer : split_.inner;
+    const int64_t per_run = CeilDiv(extent, most);
+    const int64_t segments = across ? per_run : split_.outer * per_run;
+    const auto size_of = [=](int64_t segment) { return std::min(most, extent - segment % per_run * most); };
+    T* sums = call_.Scratch<T>(2 * segments * count());
+    auto* totals = call_.Scratch<std::array<double, 2>>(count());
+    const int64_t channels = count();
+    const int64_t columns = across ? CeilDiv(channels, kWidth<T>) : channels;
+    ParallelFor(segments * columns, kSegment * kWidth<T>, [=](int64_t begin, int64_t end) HWY_ATTR {
+      for (int64_t item = begin; item < end; ++item) {
+        const int64_t segment = item / columns;
+        const int64_t channel = item % columns * (across ? kWidth<T> : 1);
+        const int64_t size = size_of(segment);
+        const int64_t first = across ? segment * most * channels + channel
+                                     : (segment / per_run * channels + channel) * extent + segment % per_run * most;
+        const auto walk = [&](const auto& term) TN_INLINED {
+          Pair total{V(0), V(0)};
+          for (int64_t i = 0; across && i < size; ++i)
+            total.Add(term(Place{first + i * channels, channels - channel, channel, true}));
+          for (int64_t i = 0; !across && i < size; i += kWidth<T>) {
+            const Pair terms = term(Place{first + i, size - i, channel, false});
+            total.Add({FirstLanes(terms.first, size - i), FirstLanes(terms.second, size - i)});
+          }
+          return across ? total : Pair{SumOfLanes(total.first), SumOfLanes(total.second)};
+        };
+        const Pair result = sum(walk, V(T{1} / static_cast<T>(size)));
+        Store(result.first, sums + 2 * segment * channels + channel, across ? channels - channel : 1);
+        Store(result.second, sums + (2 * segment + 1) * channels + channel, across ? channels - channel : 1);
+      }
+    });
+    std::fill_n(totals, channels, std::array<double, 2>{});
+    double before = 0;
+    for (int64_t segment = 0; segment < segments; ++segment) {
+      const auto size = static_cast<double>(size_of(segment));
+      const T* own = sums + 2 * segment * channels;
+      for (int64_t c = 0; c < channels; ++c) merge(totals[c], before, own[c], own[channels + c], size);
+      before += size;
+    }
+    return totals;
+  }
+
+  struct Pair {
+    HWY_INLINE void Add(Pair other) { *this = {first + other.first, second + other.second}; }
+    V first;
+    V second;
+  };
+
+ private:
+  Call& call_;
+  AxisSplit split_;
+  Layout layout_;
+};
+
+bool UsesBatchStatistics(const Call& call) { return call.training() && !call.attrs().Bool("use_global_stats"); }
+
+// Each segment is centred on its own mean, and they are merged by the rule of Chan, Golub and LeVeque.
+template <class T>
+void FindStatistics(const Channels<T>& channels, const T* x, T* mean, T* variance) {
+  using V = Lanes<T>;
+  using Place = typename Channels<T>::Place;
+  using Pair = typename Channels<T>::Pair;
+  const auto* totals = channels.Reduce(
+      [x](const auto& walk, V share) TN_INLINED {
+        const V centre = share * walk([&](Place p) TN_INLINED { return Pair{p.Element(x), V(0)}; }).first;
+        const auto square = [&](Place p)
+                                TN_INLINED { return Pair{(p.Element(x) - centre) * (p.Element(x) - centre), V(0)}; };
+        return Pair{centre, walk(square).first};
+      },
+      [](std::array<double, 2>& total, double before, double centre, double squares, double size) {
+        const double shift = (centre - total[0]) * (size / (before + size));
+        total[1] += squares + (centre - total[0]) * shift * before;
+        total[0] += shift;
+      });
+  for (int64_t c = 0; c < channels.count(); ++c) {
+    mean[c] = static_cast<T>(totals[c][0]);
+    variance[c] = static_cast<T>(totals[c][1] / channels.size());
+    // Dividing by an infinite deviation would turn the whole channel into zeros.
+    TN_REQUIRE(!std::isinf(variance[c]), "the values of channel ", c, " are so large that their variance overflows");
+  }
+}
+
+// data, gamma, beta, moving_mean, moving_var, [residual] -> output, mean, variance
+template <class T>
+void Forward(Call& call) {
+  using V = Lanes<T>;
+  const Channels<T> channels(call, 0);
+  const Epilogue epilogue = Epilogue::Of(call.attrs());
+  const T* x = call.Read<T>(0, channels.layout());
+  const T* gamma = call.attrs().Bool("fix_gamma") ? nullptr : call.Read<T>(1);
+  const T* beta = call.Read<T>(2);
+  const T* residual = epilogue.residual ? call.Read<T>(5, channels.layout()) : nullptr;
+  T* y = call.Write<T>(0, channels.layout());
+  T* mean = call.Write<T>(1);
+  T* variance = call.Write<T>(2);
+  T* scale = call.Scratch<T>(channels.count());
+  if (UsesBatchStatistics(call) && channels.size() > 0) {
+    T* moving_mean = call.Update<T>(3);
+    T* moving_variance = call.Update<T>(4);
+    FindStatistics(channels, x, mean, variance);
+    const double momentum = call.attrs().Float("momentum");
+    for (int64_t c = 0; c < channels.count(); ++c) {
+      moving_mean[c] = static_cast<T>(momentum * moving_mean[c] + (1 - momentum) * mean[c]);
+      moving_variance[c] = static_cast<T>(momentum * moving_variance[c] + (1 - momentum) * variance[c]);
+    }
+  } else {
+    std::copy_n(call.Read<T>(3), channels.count(), mean);
+    std::copy_n(call.Read<T>(4), channels.count(), variance);
+  }
+  const double epsilon = call.attrs().Float("eps");
+  for (int64_t c = 0; c < channels.count(); ++c)
+    scale[c] = static_cast<T>((gamma != nullptr ? gamma[c] : 1) / std::sqrt(variance[c] + epsilon));
+  const T floor = epilogue.relu ? 0 : -std::numeric_limits<T>::infinity();
+  channels.ForEachPlace([=](typename Channels<T>::Place p) TN_INLINED {
+    V value = (p.Element(x) - p.Channel(mean)) * p.Channel(scale) + p.Channel(beta);
+    if (residual != nullptr) value = value + p.Element(residual);
+    p.Set(y, Select(value < V(floor), V(floor), value));
+  });
+}
+
+// output gradient, data, gamma, mean, variance -> the gradients of data, gamma and beta
+template <class T>
+void Backward(Call& call) {
+  using V = Lanes<T>;
+  using Place = typename Channels<T>::Place;
+  using Pair = typename Channels<T>::Pair;
+  const Channels<T> channels(call, 1);
+  const bool fixes_gamma = call.attrs().Bool("fix_gamma");
+  const T* dy = call.Read<T>(0, channels.layout());
+  const T* x = call.Read<T>(1, channels.layout());
+  const T* gamma = call.Read<T>(2);
+  const T* mean = call.Read<T>(3);
+  const T* variance = call.Read<T>(4);
+  T* dx = call.Write<T>(0, channels.layout(), InPlace::kAllowed);
+  T* dgamma = call.Write<T>(1);
+  T* dbeta = call.Write<T>(2);
+  T* scale = call.Scratch<T>(3 * channels.count());
+  T* offset = scale + channels.count();
+  T* slope = offset + channels.count();
+  const auto* totals = channels.Reduce(
+      [=](const auto& walk, V /*share*/) TN_INLINED {
+        return walk([&](Place p)
+                        TN_INLINED { return Pair{p.Element(dy), p.Element(dy) * (p.Element(x) - p.Channel(mean))}; });
+      },
+      [](std::array<double, 2>& total, double /*before*/, double first, double second, double /*size*/) {
+        total = {total[0] + first, total[1] + second};
+      });
+  const double share = 1 / channels.size();
+  const double epsilon = call.attrs().Float("eps");
+  for (int64_t c = 0; c < channels.count(); ++c) {
+    const double inverse_deviation = 1 / std::sqrt(variance[c] + epsilon);
+    dbeta[c] = static_cast<T>(totals[c][0]);
+    dgamma[c] = fixes_gamma ? 0 : static_cast<T>(totals[c][1] * inverse_deviation);
+    scale[c] = static_cast<T>((fixes_gamma ? 1 : gamma[c]) * inverse_deviation);
+    offset[c] = static_cast<T>(share * totals[c][0]);
+    slope[c] = static_cast<T>(share * totals[c][1] * inverse_deviation * inverse_deviation);
+  }
+  if (!UsesBatchStatistics(call))
+    return channels.ForEachPlace([=](Place p) TN_INLINED { p.Set(dx, p.Channel(scale) * p.Element(dy)); });
+  channels.ForEachPlace([=](Place p) TN_INLINED {
+    const V through_statistics = p.Channel(offset) + p.Channel(slope) * (p.Element(x) - p.Channel(mean));
+    p.Set(dx, p.Channel(scale) * (p.Element(dy) - through_statistics));
+  });
+}
+
+void ForwardKernel(Call& call) {
+  VisitFloating(call.input(0).dtype, [&]<class T>(T) { Forward<T>(call); });
+}
+
+void BackwardKernel(Call& call) {
+  VisitFloating(call.input(1).dtype, [&]<class T>(T) { Backward<T>(call); });
+}
+
+}  // namespace
+}  // namespace tn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tn::cpu {
+
+HWY_EXPORT(ForwardKernel);
+HWY_EXPORT(BackwardKernel);
+
+void BatchNorm(Call& call) { HWY_DYNAMIC_DISPATCH(ForwardKernel)(call); }
+void BatchNormGradient(Call& call) { HWY_DYNAMIC_DISPATCH(BackwardKernel)(call); }
+
+}  // namespace tn::cpu
+#endif

@@ -1,0 +1,123 @@
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/nn/softmax_pieces.h"
+#include "kernels/cpu/runtime/call.h"
+#include "kernels/cpu/runtime/thread_pool.h"
+#include "kernels/shared/axes.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/nn/softmax.cc"
+#include <hwy/foreach_target.h>
+#include "kernels/cpu/simd/functions-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tn::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+void SoftmaxRow(const T* from, T* to, int64_t length, T scale, bool logarithm) {
+  using V = Lanes<T>;
+  constexpr T kLowest = -std::numeric_limits<T>::infinity();
+  V peaks(kLowest);  // A NaN that this misses spoils the sum.
+  for (int64_t i = 0; i < length; i += kWidth<T>) peaks = Larger(peaks, Load(from + i, length - i, kLowest));
+  const V peak = LargestLane(peaks);
+
+  V sums(0);
+  for (int64_t i = 0; i < length; i += kWidth<T>) {
+    const V shifted = (Load(from + i, length - i, kLowest) - peak) * V(scale);
+    const V power = Exp(shifted);
+    sums = sums + power;
+    Store(logarithm ? shifted : power, to + i, length - i);
+  }
+  const V sum = SumOfLanes(sums);
+
+  const V correction = logarithm ? Log(sum) : V(1) / sum;
+  for (int64_t i = 0; i < length; i += kWidth<T>) {
+    const V value = Load(to + i, length - i);
+    Store(logarithm ? value - correction : value * correction, to + i, length - i);
+  }
+}
+
+template <class T>
+void GradientRow(const T* gradient, const T* output, T* to, int64_t length, bool logarithm) {
+  using V = Lanes<T>;
+  V sums(0);
+  for (int64_t i = 0; i < length; i += kWidth<T>) {
+    const V value = Load(gradient + i, length - i);
+    sums = sums + (logarithm ? value : value * Load(output + i, length - i));
+  }
+  const V sum = SumOfLanes(sums);
+  for (int64_t i = 0; i < length; i += kWidth<T>) {
+    const V value = Load(gradient + i, length - i);
+    const V y = Load(output + i, length - i);
+    Store(logarithm ? value - Exp(y) * sum : y * (value - sum), to + i, length - i);
+  }
+}
+
+void GradientKernel(Call& call, AxisSplit axis, bool logarithm) {
+  const Layout layout = Layout::ChannelsLast({axis.outer, axis.length, axis.inner});
+  VisitFloating(call.output(0).dtype, [&]<class T>(T) {
+    const T* gradient = call.Read<T>(0, layout);
+    const T* output = call.Read<T>(1, layout);
+    T* to = call.Write<T>(0, layout, InPlace::kAllowed);
+    ParallelFor(axis.outer * axis.inner, 4 * axis.length, [&](int64_t begin, int64_t end) {
+      for (int64_t at = begin * axis.length; at < end * axis.length; at += axis.length)
+        GradientRow(gradient + at, output + at, to + at, axis.length, logarithm);
+    });
+  });
+}
+
+void SoftmaxKernel(Call& call, AxisSplit axis, double temperature, bool logarithm) {
+  if (RunSoftmaxInPieces(call, axis, temperature, logarithm)) return;
+  // With the axis taken as the channels, channels-last makes each line contiguous.
+  const Layout layout = Layout::ChannelsLast({axis.outer, axis.length, axis.inner});
+  const bool wide = call.input(0).dtype == DType::kFloat64;
+  VisitFloating(wide ? DType::kFloat64 : call.output(0).dtype, [&]<class T>(T) {
+    const T* from = call.Read<T>(0, layout);
+    T* to = call.Write<T>(0, layout, InPlace::kAllowed);
+    ParallelFor(axis.outer * axis.inner, 8 * axis.length, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        SoftmaxRow(from + row * axis.length, to + row * axis.length, axis.length, static_cast<T>(1 / temperature),
+                   logarithm);
+      }
+    });
+  });
+}
+
+}  // namespace
+}  // namespace tn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tn::cpu {
+
+HWY_EXPORT(SoftmaxKernel);
+HWY_EXPORT(GradientKernel);
+
+namespace {
+
+void SoftmaxAlongAxis(Call& call, bool logarithm) {
+  const Shape& shape = call.input(0).shape;
+  const AxisSplit axis(shape, ResolveAxis(call.attrs().Int("axis"), shape.rank()));
+  const double temperature = call.attrs().Has("temperature") ? call.attrs().Float("temperature") : 1;
+  HWY_DYNAMIC_DISPATCH(SoftmaxKernel)(call, axis, temperature, logarithm);
+}
+
+}  // namespace
+
+void Softmax(Call& call) { SoftmaxAlongAxis(call, false); }
+void LogSoftmax(Call& call) { SoftmaxAlongAxis(call, true); }
+
+void SoftmaxGradient(Call& call) {
+  const Shape& shape = call.input(0).shape;
+  const AxisSplit axis(shape, ResolveAxis(call.attrs().Int("axis"), shape.rank()));
+  HWY_DYNAMIC_DISPATCH(GradientKernel)(call, axis, call.attrs().Bool("logarithm"));
+}
+
+void SoftmaxOutput(Call& call) {
+  HWY_DYNAMIC_DISPATCH(SoftmaxKernel)(call, SoftmaxHeadClasses(call.attrs(), call.input(0).shape), 1, false);
+}
+
+}  // namespace tn::cpu
+#endif

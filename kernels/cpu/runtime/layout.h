@@ -1,0 +1,24 @@
+// Conversions between the layouts that a block can have.
+#pragma once
+
+#include "kernels/api/device.h"
+
+namespace tn::cpu {
+
+inline bool IsWholeBlock(const Operand& array) { return array.spec->bytes() == array.block->bytes; }
+
+// Whether the array's memory can be used in place as `layout`.
+bool IsStoredAs(const Operand& array, Layout layout);
+
+// Each converts `elements`, a whole number of images.
+void ToChannelsLast(const void* from, void* to, int64_t element_size, int64_t elements, Layout layout);
+void FromChannelsLast(const void* from, void* to, int64_t element_size, int64_t elements, Layout layout);
+
+// The array's elements in row-major order: its own memory, or a copy in scratch.
+const std::byte* ReadPlain(const Operand& array, ScratchSource& scratch);
+void CopyPlain(const Operand& array, void* to, ScratchSource& scratch);
+
+// Converts the array's whole block in place. The caller must have the block to itself.
+void MakeBlockPlain(const Operand& array, ScratchSource& scratch);
+
+}  // namespace tn::cpu

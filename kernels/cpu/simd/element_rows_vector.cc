@@ -1,0 +1,77 @@
+#include <utility>
+
+#include "kernels/cpu/simd/element_rows.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/element_rows_vector.cc"
+#include <hwy/foreach_target.h>
+#include "kernels/cpu/simd/functions-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tn::cpu::HWY_NAMESPACE {
+namespace {
+
+using V = Pack;
+
+#define TN_ELEMENT(name, operands, domain, expression) \
+  HWY_INLINE V name##Element(V x, [[maybe_unused]] V y, [[maybe_unused]] V z) { return expression; }
+#include "kernels/api/elements.inc"
+#undef TN_ELEMENT
+
+// One operand. A repeated value is spread over `room`, a vector's worth of memory, so the loop needs no branch for it.
+// That lies outside, so that the rest can stay in registers.
+class Source {
+ public:
+  HWY_INLINE Source(const ElementRow& row, int index, float* room)
+      : data_(static_cast<const float*>(row.operands[index])), step_(row.steps[index] * kWidth<float>) {
+    if (step_ != 0) return;
+    Store(V(*data_), room, kWidth<float>);
+    data_ = room;
+  }
+
+  // Unused lanes read as 1, which is inside the fast range of every function.
+  HWY_INLINE V Next(int64_t left) { return Load(std::exchange(data_, data_ + step_), left, 1); }
+
+ private:
+  const float* data_;
+  int64_t step_;
+};
+
+template <int kOperands, V (*kFunction)(V, V, V)>
+void MapRow(const ElementRow& row) {
+  float room[3][kWidth<float>];
+  Source x(row, 0, room[0]);
+  Source y = kOperands > 1 ? Source(row, 1, room[1]) : x;
+  Source z = kOperands > 2 ? Source(row, 2, room[2]) : x;
+  auto* out = static_cast<float*>(row.out);
+  for (int64_t left = row.length; left > 0; out += kWidth<float>, left -= kWidth<float>) {
+    const V first = x.Next(left);
+    Store(kFunction(first, kOperands > 1 ? y.Next(left) : first, kOperands > 2 ? z.Next(left) : first), out, left);
+  }
+}
+
+RowFunction FindRowFunction(Element element) {
+  static constexpr RowFunction kFunctions[] = {
+      nullptr,
+#define TN_ELEMENT(name, operands, domain, expression) &MapRow<operands, name##Element>,
+#include "kernels/api/elements.inc"
+#undef TN_ELEMENT
+  };
+  return kFunctions[static_cast<int>(element)];
+}
+
+}  // namespace
+}  // namespace tn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tn::cpu {
+
+HWY_EXPORT(FindRowFunction);
+
+RowFunction FloatRowFunction(Element element) { return HWY_DYNAMIC_DISPATCH(FindRowFunction)(element); }
+
+}  // namespace tn::cpu
+#endif

@@ -1,0 +1,116 @@
+#include "kernels/shared/axes.h"
+
+#include "kernels/base/error.h"
+
+namespace tn {
+namespace {
+
+Ints DistinctAxes(const Ints& axes, int rank) {
+  Ints resolved;
+  for (const int64_t axis : axes) {
+    const int position = ResolveAxis(axis, rank);
+    TN_REQUIRE(!resolved.Contains(position), "axes ", axes, " name an axis twice");
+    resolved.push_back(position);
+  }
+  return resolved;
+}
+
+int64_t ItemOrNone(const Ints& list, int index) { return index < list.size() ? list[index] : kNoInt; }
+
+// A bound of a Python slice, clamped as Python does.
+int64_t ClampBound(int64_t bound, int64_t length, int64_t step) {
+  if (bound < 0) bound += length;
+  return step > 0 ? std::clamp<int64_t>(bound, 0, length) : std::clamp<int64_t>(bound, -1, length - 1);
+}
+
+}  // namespace
+
+Shape ReducedShape(const Shape& shape, const Ints& axes, bool exclude) {
+  const Ints listed = DistinctAxes(axes, shape.rank());
+  Shape reduced = shape;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (axes.empty() || listed.Contains(axis) != exclude) reduced[axis] = 1;
+  }
+  return reduced;
+}
+
+SmallVector<AxisSplit, 3> ReductionSteps(const Attrs& attrs, Shape shape) {
+  const Shape kept = ReducedShape(shape, attrs.IntList("axis"), attrs.Bool("exclude"));
+  SmallVector<AxisSplit, 3> steps;
+  if (shape == kept) steps.emplace_back(1, 1, shape.elements());
+  // A short run would leave partial results that are nearly as many as the elements, so a longer one goes before it.
+  constexpr int64_t kShortRun = 32;
+  while (shape != kept) {
+    std::pair<int, int> run{0, 0};
+    int64_t length = -1;
+    for (int last = shape.rank(); last > 0 && length < kShortRun; --last) {
+      if (shape[last - 1] == kept[last - 1]) continue;
+      int first = last - 1;
+      while (first > 0 && kept[first - 1] == 1) --first;
+      if (shape.elements(first, last) > length) {
+        run = {first, last};
+        length = shape.elements(first, last);
+      }
+      last = first + 1;
+    }
+    steps.emplace_back(shape.elements(0, run.first), length, shape.elements(run.second, shape.rank()));
+    std::fill(shape.begin() + run.first, shape.begin() + run.second, 1);
+  }
+  return steps;
+}
+
+AxisSplit AxisOrAll(const Attrs& attrs, const Shape& shape) {
+  return attrs.Has("axis") ? AxisSplit(shape, ResolveAxis(attrs.Int("axis"), shape.rank()))
+                           : AxisSplit(1, shape.elements(), 1);
+}
+
+Ints Permutation(const Ints& axes, int rank) {
+  TN_REQUIRE(axes.empty() || axes.size() == rank, "axes ", axes, " must list all ", rank, " axes");
+  Ints order = DistinctAxes(axes, rank);
+  for (int axis = rank - 1; order.size() < rank; --axis) order.push_back(axis);
+  return order;
+}
+
+AxisSplit ClassesAfterBatch(const Shape& shape, bool only_axis_1) {
+  TN_REQUIRE(shape.rank() >= (only_axis_1 ? 2 : 1), "data of shape ", shape, " has too few dimensions");
+  return only_axis_1 ? AxisSplit(shape, 1) : AxisSplit(shape[0], shape.From(1).elements(), 1);
+}
+
+AxisSplit SoftmaxHeadClasses(const Attrs& attrs, const Shape& shape) {
+  const bool multi_output = attrs.Bool("multi_output");
+  if (!multi_output && attrs.Bool("preserve_shape")) return {shape, ResolveAxis(-1, shape.rank())};
+  return ClassesAfterBatch(shape, multi_output);
+}
+
+SliceView::SliceView(const Attrs& attrs, const Shape& source) : shape(source), strides(source.Strides()) {
+  const Ints& begins = attrs.IntList("begin");
+  const Ints& ends = attrs.IntList("end");
+  const Ints& steps = attrs.IntList("step");
+  TN_REQUIRE(begins.size() == ends.size() && (steps.empty() || steps.size() == begins.size()), "begin ", begins,
+             ", end ", ends, " and step ", steps, " must have the same length");
+  TN_REQUIRE(begins.size() <= source.rank(), "begin ", begins, " has more entries than shape ", source);
+  for (int axis = 0; axis < begins.size(); ++axis) {
+    const int64_t length = source[axis];
+    int64_t step = ItemOrNone(steps, axis) == kNoInt ? 1 : steps[axis];
+    TN_REQUIRE(step != 0, "step cannot be 0");
+    step = std::clamp(step, -length - 1, length + 1);
+    const int64_t first = begins[axis] != kNoInt ? begins[axis] : (step > 0 ? 0 : -1);
+    const int64_t last = ends[axis] != kNoInt ? ends[axis] : (step > 0 ? length : -length - 1);
+    const int64_t begin = ClampBound(first, length, step);
+    const int64_t distance = ClampBound(last, length, step) - begin;
+    shape[axis] = std::max<int64_t>(0, step > 0 ? CeilDiv(distance, step) : CeilDiv(-distance, -step));
+    offset += begin * strides[axis];
+    strides[axis] *= step;
+  }
+  if (shape.elements() == 0) offset = 0;
+}
+
+bool SliceView::contiguous() const {
+  const Ints dense = shape.Strides();
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] > 1 && strides[axis] != dense[axis]) return shape.elements() == 0;
+  }
+  return true;
+}
+
+}  // namespace tn

@@ -1,0 +1,74 @@
+#include "kernels/shared/value_checks.h"
+
+#include "kernels/base/error.h"
+#include "kernels/shared/whole_numbers.h"
+
+namespace tn {
+namespace {
+
+[[noreturn]] void RefuseWholeNumber(std::string_view kind, int64_t value, int64_t low, int64_t high) {
+  if (kind == "label" && high < INT32_MAX - 1) RefuseLabel(value, high + 1);
+  if (kind == "position")
+    Fail(ErrorCode::kOutOfRange, {"position ", value, " is too large for the data's type; use an integer type, int64"});
+  Fail(ErrorCode::kOutOfRange, {kind, " ", value, " is out of range: it must be from ", low, " to ", high});
+}
+
+template <class T>
+void CheckWholeNumbers(const KernelCall& call, const T* values, const double* weights, int64_t* results) {
+  const std::string_view choice = call.attrs().Choice("kind");
+  const std::string_view kind = choice == "guess" ? "predicted class" : choice;
+  const int64_t low = call.attrs().Has("low") ? call.attrs().Int("low") : INT64_MIN;
+  const int64_t high = call.attrs().Has("high") ? call.attrs().Int("high") : INT64_MAX;
+  const WholeNumberReader reader(call.input(0).dtype, kind);
+  for (int64_t i = 0, count = call.input(0).shape.elements(); i < count; ++i) {
+    const bool is_exempt = weights != nullptr && weights[i] == 0;
+    results[i] = is_exempt && !reader.Accepts(static_cast<double>(values[i])) ? low : reader(values[i]);
+    if (results[i] >= low && results[i] <= high) continue;
+    if (!is_exempt) RefuseWholeNumber(kind, results[i], low, high);
+    results[i] = low;
+  }
+}
+
+template <class T>
+void CheckRealLabels(const KernelCall& call, const T* values, const double* weights, T* results) {
+  const std::string_view kind = call.attrs().Choice("kind");
+  const std::string_view noun = kind == "prediction" ? kind : "label";
+  const auto check = [&](const char* domain, const auto& is_valid) {
+    for (int64_t i = 0, count = call.input(0).shape.elements(); i < count; ++i) {
+      const auto value = static_cast<double>(values[i]);
+      const bool valid = is_valid(value);
+      if (!valid && (weights == nullptr || weights[i] != 0))
+        Fail(ErrorCode::kOutOfRange, {noun, " ", value, " is out of range: it must be ", domain});
+      results[i] = valid ? values[i] : T{1};
+    }
+  };
+  // A softmax in half precision may be rounded to a little more than 1.
+  if (kind == "prediction")
+    return check("a probability, from 0 to 1; apply softmax or sigmoid", [](double x) { return !(x < 0 || x > 1.01); });
+  if (kind == "sign") return check("-1 or 1", [](double x) { return std::abs(x) == 1; });
+  if (kind == "amount") return check("finite and not negative", [](double x) { return x >= 0 && std::isfinite(x); });
+  // A mixture of labels may be rounded to just beyond its bounds, in its own type or in float32 before that.
+  const DType dtype = call.input(0).dtype;
+  const double slack = 4 / static_cast<double>(LargestExact(dtype == DType::kFloat64 ? DType::kFloat32 : dtype));
+  const double reach = IsFloating(dtype) ? 0.5 + slack : 0.5;
+  check("from 0 to 1", [reach](double x) { return std::abs(x - 0.5) <= reach; });
+}
+
+}  // namespace
+
+void RefuseLabel(int64_t label, int64_t classes) {
+  Fail(ErrorCode::kOutOfRange, {"label ", label, " is out of range for ", classes, " classes, which count from 0"});
+}
+
+void CheckOnHost(const KernelCall& call, const std::byte* values, const double* weights, std::byte* results) {
+  VisitComputeType(call.input(0).dtype, [&]<class T>(T) {
+    const T* given = reinterpret_cast<const T*>(values);
+    if (call.attrs().schema().Find("low") >= 0) {
+      CheckWholeNumbers(call, given, weights, reinterpret_cast<int64_t*>(results));
+    } else {
+      CheckRealLabels(call, given, weights, reinterpret_cast<T*>(results));
+    }
+  });
+}
+
+}  // namespace tn
