@@ -180,8 +180,8 @@ class CallbackFactory final : public CustomFactory {
 
 }  // namespace
 
-std::optional<ForeignPointers> PointersKeptBy(const Record& record, void (*destroy)(void*)) {
-  const auto* call = dynamic_cast<const CustomCallRecord*>(&record);
+std::optional<ForeignPointers> PointersKeptBy(const TapeEntry& entry, void (*destroy)(void*)) {
+  const auto* call = dynamic_cast<const CustomCallEntry*>(&entry);
   const auto* op = call != nullptr ? dynamic_cast<const CallbackOp*>(call->op.get()) : nullptr;
   if (op == nullptr || op->description().destroy != destroy) return std::nullopt;
   return ForeignPointers{call->op.use_count() == 1 ? op->description().user : nullptr,

@@ -13,7 +13,7 @@ struct ForeignPointers {
   void* state = nullptr;
 };
 
-// If the record is a call of an operator with this `destroy`: the pointers of which it is the only owner.
-std::optional<ForeignPointers> PointersKeptBy(const Record& record, void (*destroy)(void*));
+// If the entry is a call of an operator with this `destroy`: the pointers of which it is the only owner.
+std::optional<ForeignPointers> PointersKeptBy(const TapeEntry& entry, void (*destroy)(void*));
 
 }  // namespace tn

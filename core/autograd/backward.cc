@@ -32,10 +32,10 @@ class SeedTask final : public Task {
 
 struct Visit {
   std::shared_ptr<Node> node;
-  std::shared_ptr<const Record> record;  // Null for a leaf.
-  Variables gradients;                   // The sum so far for each output; empty is zero.
-  int readers = 0;                       // The heads and the inputs of records that it is.
-  std::vector<PendingParts> parts;       // For each output, once any has some: what is yet to be added to that sum.
+  std::shared_ptr<const TapeEntry> entry;  // Null for a leaf.
+  Variables gradients;                     // The sum so far for each output; empty is zero.
+  int readers = 0;                         // The heads and the inputs of entries that it is.
+  std::vector<PendingParts> parts;         // For each output, once any has some: what is yet to be added to that sum.
   bool gathers_parts = false;
   bool is_target = false;
   bool leads_to_target = false;
@@ -53,11 +53,11 @@ class BackwardPass {
     for (int index = 0; index < request.heads.size(); ++index)
       CheckHead(*request.heads[index], request.head_gradients[index]);
     {
-      const std::scoped_lock lock(RecordsMutex());
+      const std::scoped_lock lock(TapeMutex());
       for (const Variable* head : request.heads) Explore(head->edge.node);
       MarkTargets(targets);
       for (const Visit* visit : order_) {
-        if (visit->leads_to_target) CheckSaved(*visit->record, request.allows_changes);
+        if (visit->leads_to_target) CheckSaved(*visit->entry, request.allows_changes);
       }
       if (!request.retain_graph) FreeGraph();
     }
@@ -79,7 +79,7 @@ class BackwardPass {
       Visit& visit = **step;
       if (!visit.parts.empty()) SettleParts(visit);
       if (visit.leads_to_target && visit.is_reached) Propagate(visit);
-      visit.record.reset();  // Saved arrays go as soon as they have been used.
+      visit.entry.reset();  // Saved arrays go as soon as they have been used.
       if (!visit.is_target || !visit.is_reached) {
         visit.gradients.clear();
       } else if (reads_a_gradient_) {
@@ -114,23 +114,23 @@ class BackwardPass {
     std::vector<std::pair<Visit*, int>> path;
     const auto enter = [&](const std::shared_ptr<Node>& node) {
       if (!node) return;
-      const auto [entry, is_new] = visits_.try_emplace(node.get());
-      ++entry->second.readers;
+      const auto [known, is_new] = visits_.try_emplace(node.get());
+      ++known->second.readers;
       if (!is_new) return;
       if (node->freed) {
         Fail(ErrorCode::kInvalidState,
              {"an earlier backward pass freed this graph; ask that pass to retain the graph"});
       }
-      Visit& visit = entry->second;
+      Visit& visit = known->second;
       visit.node = node;
-      visit.record = node->record;
-      for (int i = visit.record ? visit.record->output_count : 1; i > 0; --i) visit.gradients.emplace_back();
+      visit.entry = node->entry;
+      for (int i = visit.entry ? visit.entry->output_count : 1; i > 0; --i) visit.gradients.emplace_back();
       path.emplace_back(&visit, 0);
     };
     for (enter(root); !path.empty();) {
       auto& [visit, next_input] = path.back();
-      if (visit->record && next_input < visit->record->inputs.size()) {
-        enter(visit->record->inputs[next_input++].node);
+      if (visit->entry && next_input < visit->entry->inputs.size()) {
+        enter(visit->entry->inputs[next_input++].node);
       } else {
         order_.push_back(visit);
         path.pop_back();
@@ -147,8 +147,8 @@ class BackwardPass {
     for (Visit* visit : order_) {
       if (targets.empty()) visit->is_target = visit->node->is_leaf();
       visit->gathers_parts = visit->readers >= kReadersWorthGathering;
-      if (!visit->record) continue;
-      const auto& inputs = visit->record->inputs;
+      if (!visit->entry) continue;
+      const auto& inputs = visit->entry->inputs;
       visit->gathers_parts = visit->gathers_parts || HandsPartsOn(*visit);
       visit->leads_to_target = std::any_of(inputs.begin(), inputs.end(), [this](const Edge& e) { return IsWanted(e); });
     }
@@ -156,12 +156,12 @@ class BackwardPass {
 
   bool IsWanted(const Edge& edge) const { return edge.node && visits_.at(edge.node.get()).wanted(); }
 
-  void CheckSaved(const Record& record, bool allows_changes) {
-    for (const auto& [array, version, claim] : record.saved) {
+  void CheckSaved(const TapeEntry& entry, bool allows_changes) {
+    for (const auto& [array, version, claim] : entry.saved) {
       reads_a_gradient_ = reads_a_gradient_ || array.storage().is_gradient();
       if (allows_changes || array.storage().version == version) continue;
       Fail(ErrorCode::kInvalidState,
-           {"the gradient of ", record.name(), " needs an array of ", array.spec(),
+           {"the gradient of ", entry.name(), " needs an array of ", array.spec(),
             " that was changed in place after it was recorded, itself or through a view of the same storage"});
     }
   }
@@ -170,7 +170,7 @@ class BackwardPass {
     for (const Visit* visit : order_) {
       if (!visit->leads_to_target) continue;
       visit->node->freed = true;
-      visit->node->record.reset();
+      visit->node->entry.reset();
     }
   }
 
@@ -192,20 +192,20 @@ class BackwardPass {
     }
   }
 
-  // The operator's record, if its first input gathers the gradients of its parts.
-  const OpRecord* AsReaderOfParts(const Visit& visit) const {
-    const OpRecord* record = visit.record ? visit.record->AsOpRecord() : nullptr;
-    if (record == nullptr || !(record->SelectsPart() || record->IsReshape())) return nullptr;
-    const Edge& source = record->inputs[0];
-    return IsWanted(source) && visits_.at(source.node.get()).gathers_parts ? record : nullptr;
+  // The operator's entry, if its first input gathers the gradients of its parts.
+  const OpEntry* AsReaderOfParts(const Visit& visit) const {
+    const OpEntry* entry = visit.entry ? visit.entry->AsOpEntry() : nullptr;
+    if (entry == nullptr || !(entry->SelectsPart() || entry->IsReshape())) return nullptr;
+    const Edge& source = entry->inputs[0];
+    return IsWanted(source) && visits_.at(source.node.get()).gathers_parts ? entry : nullptr;
   }
 
   bool HandsPartsOn(const Visit& visit) const {
-    const OpRecord* record = visit.is_target ? nullptr : AsReaderOfParts(visit);
-    return record != nullptr && record->IsReshape();
+    const OpEntry* entry = visit.is_target ? nullptr : AsReaderOfParts(visit);
+    return entry != nullptr && entry->IsReshape();
   }
 
-  void AddPart(const OpRecord& reader, PendingPart part) {
+  void AddPart(const OpEntry& reader, PendingPart part) {
     const Edge& edge = reader.inputs[0];
     Visit& visit = visits_.at(edge.node.get());
     visit.parts.resize(visit.gradients.size());
@@ -218,7 +218,7 @@ class BackwardPass {
   void SettleParts(Visit& visit) {
     std::vector<PendingParts> parts = std::exchange(visit.parts, {});
     if (HandsPartsOn(visit)) {
-      for (PendingPart& part : parts[0].Take()) AddPart(*visit.record->AsOpRecord(), std::move(part));
+      for (PendingPart& part : parts[0].Take()) AddPart(*visit.entry->AsOpEntry(), std::move(part));
       return;
     }
     for (int output = 0; output < std::ssize(parts); ++output) {
@@ -247,29 +247,29 @@ class BackwardPass {
   }
 
   void Propagate(const Visit& visit) {
-    const Record& record = *visit.record;
+    const TapeEntry& entry = *visit.entry;
     SmallVector<bool, 8> wanted;
     ArrayList places;
     const auto is_attached = [](const Variable& gradient) {
       return gradient.data && gradient.data.storage().is_gradient();
     };
     const bool reads_one = std::any_of(visit.gradients.begin(), visit.gradients.end(), is_attached);
-    for (const Edge& edge : record.inputs) {
+    for (const Edge& edge : entry.inputs) {
       wanted.push_back(IsWanted(edge));
       places.push_back(wanted.back() && !reads_one ? FinalPlaceOf(*edge.node) : nullptr);
     }
     Variables gradients;
-    const OpRecord* reader = reads_one || !visit.gradients[0].data ? nullptr : AsReaderOfParts(visit);
+    const OpEntry* reader = reads_one || !visit.gradients[0].data ? nullptr : AsReaderOfParts(visit);
     if (reader != nullptr && reader->SelectsPart()) {
       AddPart(*reader, reader->PartFor(visit.gradients[0]));
     } else {
-      gradients = record.Differentiate(modes_, visit.node, visit.gradients, wanted, places);
+      gradients = entry.Differentiate(modes_, visit.node, visit.gradients, wanted, places);
     }
     for (int index = 0; index < wanted.size(); ++index) {
       if (!wanted[index]) continue;
-      visits_.at(record.inputs[index].node.get()).is_reached = true;
+      visits_.at(entry.inputs[index].node.get()).is_reached = true;
       if (index < gradients.size() && gradients[index].data)
-        Accumulate(record.inputs[index], std::move(gradients[index]));
+        Accumulate(entry.inputs[index], std::move(gradients[index]));
     }
   }
 

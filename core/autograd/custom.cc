@@ -5,13 +5,13 @@
 namespace tn {
 namespace {
 
-constinit std::atomic<int64_t> live_records = 0;
+constinit std::atomic<int64_t> live_entries = 0;
 
-class CustomRecord final : public CustomCallRecord {
+class CustomEntry final : public CustomCallEntry {
  public:
-  CustomRecord(const Modes& modes, std::shared_ptr<const CustomOp> called, CustomState left,
-               const NDArrays& input_arrays, const NDArrays& output_arrays)
-      : CustomCallRecord(std::move(called), std::move(left)),
+  CustomEntry(const Modes& modes, std::shared_ptr<const CustomOp> called, CustomState left,
+              const NDArrays& input_arrays, const NDArrays& output_arrays)
+      : CustomCallEntry(std::move(called), std::move(left)),
         training_(modes.training),
         device_(input_arrays[0].device()) {
     for (const NDArray& array : input_arrays) input_specs_.push_back(array.spec());
@@ -61,14 +61,14 @@ class CustomRecord final : public CustomCallRecord {
 
 }  // namespace
 
-CustomCallRecord::CustomCallRecord(std::shared_ptr<const CustomOp> called, CustomState left)
+CustomCallEntry::CustomCallEntry(std::shared_ptr<const CustomOp> called, CustomState left)
     : op(std::move(called)), state(std::move(left)) {
-  ++live_records;
+  ++live_entries;
 }
 
-CustomCallRecord::~CustomCallRecord() { --live_records; }
+CustomCallEntry::~CustomCallEntry() { --live_entries; }
 
-int64_t CustomCallRecord::LiveCount() { return live_records.load(); }
+int64_t CustomCallEntry::LiveCount() { return live_entries.load(); }
 
 void CustomOp::CheckInputCount(int64_t given) const {
   if (given == std::ssize(input_names)) return;
@@ -90,9 +90,9 @@ Variables InvokeCustom(const Modes& modes, const std::shared_ptr<const CustomOp>
   Variables outputs;
   for (const NDArray& result : results) outputs.emplace_back(result);
   if (modes.recording && AnyLive(differentiable)) {
-    const auto record = std::make_shared<CustomRecord>(modes, op, state, arrays, results);
-    Attach(record, differentiable, outputs);
-    while (record->inputs.size() < inputs.size()) record->inputs.emplace_back();
+    const auto entry = std::make_shared<CustomEntry>(modes, op, state, arrays, results);
+    Attach(entry, differentiable, outputs);
+    while (entry->inputs.size() < inputs.size()) entry->inputs.emplace_back();
   }
   return outputs;
 }

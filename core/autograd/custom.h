@@ -46,18 +46,18 @@ class CustomOp {
 };
 
 // A call on the tape.
-class CustomCallRecord : public Record {
+class CustomCallEntry : public TapeEntry {
  public:
   // How many there are in the process.
   static int64_t LiveCount();
 
-  ~CustomCallRecord() override;
+  ~CustomCallEntry() override;
 
   const std::shared_ptr<const CustomOp> op;
   const CustomState state;
 
  protected:
-  CustomCallRecord(std::shared_ptr<const CustomOp> called, CustomState left);
+  CustomCallEntry(std::shared_ptr<const CustomOp> called, CustomState left);
 };
 
 // Runs the operator, and records it if the modes say so. The results are new arrays on the storage of its own.

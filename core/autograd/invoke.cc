@@ -24,16 +24,16 @@ ArrayList ArraysOf(const VariableList& variables) {
 
 Variables RunKernel(const Modes& modes, const Op& op, Attrs&& attrs, const VariableList& inputs,
                     const VariableList& into) {
-  // The record is made first, so that it holds the versions that the inputs had before an in-place write.
-  std::shared_ptr<OpRecord> record;
-  if (modes.recording && AnyLive(inputs)) record = std::make_shared<OpRecord>(modes, op, attrs, inputs);
+  // The entry is made first, so that it holds the versions that the inputs had before an in-place write.
+  std::shared_ptr<OpEntry> entry;
+  if (modes.recording && AnyLive(inputs)) entry = std::make_shared<OpEntry>(modes, op, attrs, inputs);
   Variables outputs;
   for (NDArray& array : Execute(modes, op, std::move(attrs), ArraysOf(inputs), ArraysOf(into))) {
     outputs.emplace_back(std::move(array));
   }
-  if (record) {
-    record->AddOutputs(outputs);
-    Attach(std::move(record), inputs, outputs);
+  if (entry) {
+    entry->AddOutputs(outputs);
+    Attach(std::move(entry), inputs, outputs);
   }
   return outputs;
 }

@@ -6,7 +6,7 @@
 
 namespace tn {
 
-OpRecord::OpRecord(const Modes& modes, const Op& op, Attrs attrs, const VariableList& variables)
+OpEntry::OpEntry(const Modes& modes, const Op& op, Attrs attrs, const VariableList& variables)
     : op_(op), attrs_(std::move(attrs)), training_(modes.training), device_(variables[0]->data.device()) {
   for (int index = 0; index < variables.size(); ++index) {
     if (variables[index]->edge.IsLive()) reads_ |= op.ReadsFor(index);
@@ -17,28 +17,28 @@ OpRecord::OpRecord(const Modes& modes, const Op& op, Attrs attrs, const Variable
   }
 }
 
-void OpRecord::AddOutputs(const Variables& variables) {
+void OpEntry::AddOutputs(const Variables& variables) {
   for (int index = 0; index < variables.size(); ++index) {
     const NDArray& array = variables[index].data;
     output_slots_.emplace_back(array.spec(), (reads_ & Out(index)) != 0 ? Save(array) : -1);
   }
 }
 
-bool OpRecord::SelectsPart() const {
+bool OpEntry::SelectsPart() const {
   return !output_slots_.empty() && tn::SelectsPart(op_, source_shape(), output_slots_[0].spec.shape);
 }
 
-bool OpRecord::IsReshape() const { return tn::IsReshape(op_, attrs_, source_shape()); }
+bool OpEntry::IsReshape() const { return tn::IsReshape(op_, attrs_, source_shape()); }
 
-PendingPart OpRecord::PartFor(const Variable& out_grad) const {
+PendingPart OpEntry::PartFor(const Variable& out_grad) const {
   return {{&op_, attrs_, source_shape()},
           out_grad,
           input_slots_.size() > 1 ? saved[input_slots_[1].saved_at].array : NDArray()};
 }
 
-Variables OpRecord::Differentiate(const Modes& modes, const std::shared_ptr<Node>& self,
-                                  std::span<const Variable> out_grads, std::span<bool> wanted,
-                                  const ArrayList& /*places*/) const {
+Variables OpEntry::Differentiate(const Modes& modes, const std::shared_ptr<Node>& self,
+                                 std::span<const Variable> out_grads, std::span<bool> wanted,
+                                 const ArrayList& /*places*/) const {
   Variables gradients;
   const bool reached = std::any_of(out_grads.begin(), out_grads.end(), [](const Variable& g) { return bool(g.data); });
   if (!reached && !op_.ignores_out_grad) return gradients;

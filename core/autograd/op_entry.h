@@ -5,16 +5,16 @@
 
 namespace tn {
 
-// The record of one operator. It saves only the arrays that the wanted gradients read.
-class OpRecord final : public Record {
+// The entry of one operator. It saves only the arrays that the wanted gradients read.
+class OpEntry final : public TapeEntry {
  public:
-  OpRecord(const Modes& modes, const Op& op, Attrs attrs, const VariableList& variables);
+  OpEntry(const Modes& modes, const Op& op, Attrs attrs, const VariableList& variables);
   void AddOutputs(const Variables& variables);
 
   Variables Differentiate(const Modes& modes, const std::shared_ptr<Node>& self, std::span<const Variable> out_grads,
                           std::span<bool> wanted, const ArrayList& places) const override;
   const char* name() const override { return op_.name; }
-  const OpRecord* AsOpRecord() const override { return this; }
+  const OpEntry* AsOpEntry() const override { return this; }
 
   const Shape& source_shape() const { return input_slots_[0].spec.shape; }
   // As in gradient_parts.h.

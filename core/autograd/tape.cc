@@ -7,20 +7,20 @@ namespace tn {
 
 bool Edge::IsLive() const { return node && !node->freed.load(std::memory_order_relaxed); }
 
-Record::~Record() {
+TapeEntry::~TapeEntry() {
   for (Edge& edge : inputs) ReleaseFlat(std::move(edge.node));
 }
 
-Record::Saved Record::Saved::Now(const NDArray& array) {
+TapeEntry::Saved TapeEntry::Saved::Now(const NDArray& array) {
   return {array, array.storage().version.load(std::memory_order_relaxed), array.ClaimFor(Holder::kTape)};
 }
 
-int Record::Save(const NDArray& array) {
+int TapeEntry::Save(const NDArray& array) {
   saved.push_back(Saved::Now(array));
   return saved.size() - 1;
 }
 
-ForkSafeMutex& RecordsMutex() {
+ForkSafeMutex& TapeMutex() {
   static ForkSafeMutex& mutex = *new ForkSafeMutex;
   return mutex;
 }
@@ -38,11 +38,11 @@ Variable AsLeaf(const NDArray& data, GradientRequest request, NDArray gradient) 
   return {data, {std::move(node)}};
 }
 
-void Attach(std::shared_ptr<Record> record, const VariableList& inputs, Variables& outputs) {
-  for (const Variable* input : inputs) record->inputs.push_back(input->edge.IsLive() ? input->edge : Edge{});
-  record->output_count = outputs.size();
+void Attach(std::shared_ptr<TapeEntry> entry, const VariableList& inputs, Variables& outputs) {
+  for (const Variable* input : inputs) entry->inputs.push_back(input->edge.IsLive() ? input->edge : Edge{});
+  entry->output_count = outputs.size();
   auto node = std::make_shared<Node>();
-  node->record = std::move(record);
+  node->entry = std::move(entry);
   for (int index = 0; index < outputs.size(); ++index) outputs[index].edge = {node, index};
 }
 

@@ -10,7 +10,7 @@
 
 namespace tn {
 
-class OpRecord;
+class OpEntry;
 struct Node;
 
 // Where an array's gradient goes: one output of a node.
@@ -33,7 +33,7 @@ using Variables = SmallVector<Variable, 2>;
 using VariableList = SmallVector<const Variable*, 6>;
 
 // One recorded computation.
-class Record {
+class TapeEntry {
  public:
   struct Saved {
     // With its present version.
@@ -44,19 +44,19 @@ class Record {
     Claim claim;
   };
 
-  Record(const Record&) = delete;
-  Record& operator=(const Record&) = delete;
+  TapeEntry(const TapeEntry&) = delete;
+  TapeEntry& operator=(const TapeEntry&) = delete;
   // Does not recurse, however long the chain behind it.
-  virtual ~Record();
+  virtual ~TapeEntry();
 
   // Returns a gradient for each input, empty where it is zero or not wanted. Empty `out_grads` are zero too.
   // It may clear `wanted` for an input from which no output with a gradient was computed.
-  // It may write a gradient into that input's entry of `places`, where that is not null, and return that array.
+  // It may write a gradient into that input's element of `places`, where that is not null, and return that array.
   virtual Variables Differentiate(const Modes& modes, const std::shared_ptr<Node>& self,
                                   std::span<const Variable> out_grads, std::span<bool> wanted,
                                   const ArrayList& places) const = 0;
   virtual const char* name() const = 0;
-  virtual const OpRecord* AsOpRecord() const { return nullptr; }
+  virtual const OpEntry* AsOpEntry() const { return nullptr; }
 
   SmallVector<Edge, 3> inputs;
   int output_count = 0;
@@ -64,7 +64,7 @@ class Record {
   SmallVector<Saved, 2> saved;
 
  protected:
-  Record() = default;
+  TapeEntry() = default;
 
   // Returns the array's position in `saved`.
   int Save(const NDArray& array);
@@ -73,11 +73,11 @@ class Record {
 // The numbers are those of TnGradientRequest.
 enum class GradientRequest : uint8_t { kNull = 0, kWrite = 1, kAdd = 2 };
 
-// A leaf, which has a gradient array, or the result of a record.
+// A leaf, which has a gradient array, or the result of an entry.
 struct Node {
   bool is_leaf() const { return request != GradientRequest::kNull; }
 
-  std::shared_ptr<const Record> record;  // Guarded by RecordsMutex.
+  std::shared_ptr<const TapeEntry> entry;  // Guarded by TapeMutex.
   std::atomic<bool> freed = false;
 
   GradientRequest request = GradientRequest::kNull;
@@ -87,13 +87,13 @@ struct Node {
 };
 
 // Lets two threads differentiate, and free, graphs that share nodes.
-ForkSafeMutex& RecordsMutex();
+ForkSafeMutex& TapeMutex();
 
 // The same array as a new leaf. kNull gives a constant.
 Variable AsLeaf(const NDArray& data, GradientRequest request, NDArray gradient);
 
-// Gives `outputs` their edges, to a new node that holds `record`.
-void Attach(std::shared_ptr<Record> record, const VariableList& inputs, Variables& outputs);
+// Gives `outputs` their edges, to a new node that holds `entry`.
+void Attach(std::shared_ptr<TapeEntry> entry, const VariableList& inputs, Variables& outputs);
 
 bool AnyLive(const VariableList& variables);
 

@@ -79,7 +79,7 @@ constexpr Pixel PixelAt(int64_t offset, int64_t height, int64_t width) {
 }
 
 // cuDNN always rounds the output's size down, and has no sums. Nor does it say what a window of padding alone gives.
-bool SuitsDnn(const Attrs& attrs, const Shape& data, const Window& w) {
+bool CudnnSupports(const Attrs& attrs, const Shape& data, const Window& w) {
   if (std::max(data[0], data[1]) > 65'535) return false;  // The most blocks along a grid's later axes.
   for (int axis = 0; axis < w.rank(); ++axis) {
     const int64_t travel = w.input[axis] + 2 * w.pad_before[axis] - w.kernel[axis];
@@ -109,7 +109,7 @@ void Forward(Call& call) {
   const Pooler pooler(call.attrs(), window.As3d());
   const T* x = call.Read<T>(0);
   T* y = call.Write<T>(0);
-  if (SuitsDnn(call.attrs(), data, window)) {
+  if (CudnnSupports(call.attrs(), data, window)) {
     return TN_CUDA(cudnnPoolingForward, call.dnn(), DnnPooling(pooler, window), &kOne<T>,
                    Tensor(kDTypeOf<T>, AtLeast4d(data)), x, &kZero<T>, Tensor(kDTypeOf<T>, AtLeast4d(result)), y);
   }
@@ -146,7 +146,7 @@ void Backward(Call& call) {
   const T* x = call.Read<T>(1);
   const T* y = call.Read<T>(2);
   T* dx = call.Write<T>(0);
-  if (pooler.is_average && !is_gated && SuitsDnn(call.attrs(), data, window)) {
+  if (pooler.is_average && !is_gated && CudnnSupports(call.attrs(), data, window)) {
     const Tensor images(kDTypeOf<T>, AtLeast4d(data));
     const Tensor pooled(kDTypeOf<T>, AtLeast4d(call.input(0).shape));
     return TN_CUDA(cudnnPoolingBackward, call.dnn(), DnnPooling(pooler, window), &kOne<T>, pooled, y, pooled, dy,

@@ -68,10 +68,10 @@ class Lowering {
   std::unordered_map<const GraphNode*, Values> values_;
 };
 
-class StageRecord final : public Record {
+class StageEntry final : public TapeEntry {
  public:
   // Comes before the run, so that it holds the versions that the inputs had before any update.
-  StageRecord(std::shared_ptr<const Stage::Compiled> compiled, const ArrayList& arrays)
+  StageEntry(std::shared_ptr<const Stage::Compiled> compiled, const ArrayList& arrays)
       : compiled_(std::move(compiled)) {
     saved.reserve(static_cast<int>(slots().size()));
     for (const Slot* slot : slots()) {
@@ -183,13 +183,13 @@ Variables Stage::Run(const Modes& modes, const VariableList& inputs) const {
     present.push_back(input);
     arrays.push_back(&input->data);
   }
-  const auto record = compiled->derivative ? std::make_shared<StageRecord>(compiled, arrays) : nullptr;
+  const auto entry = compiled->derivative ? std::make_shared<StageEntry>(compiled, arrays) : nullptr;
   const NDArrays results = compiled->plan->Run(modes, arrays);
   Variables outputs;
   while (outputs.size() < std::ssize(outputs_)) outputs.emplace_back(results[outputs.size()]);
-  if (record) {
-    record->AddResults(results);
-    Attach(record, present, outputs);
+  if (entry) {
+    entry->AddResults(results);
+    Attach(entry, present, outputs);
   }
   return outputs;
 }

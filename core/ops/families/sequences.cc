@@ -92,7 +92,7 @@ ReadSet OmittedLengthsAndWeights(const Attrs& attrs) {
 }
 
 // The inputs of _ctc, from scores and the call's own labels and lengths.
-Values AlignmentInputs(const ComposeContext& c, Value scores, int count) {
+Values CtcInputs(const ComposeContext& c, Value scores, int count) {
   // The gradient of log_softmax would be NaN in a step of padding that is not finite.
   if (c.attrs().Bool("use_data_lengths"))
     scores = Apply("SequenceMask", {scores, c.input(2)}, {{"use_sequence_length", true}});
@@ -101,17 +101,17 @@ Values AlignmentInputs(const ComposeContext& c, Value scores, int count) {
   return inputs;
 }
 
-Values WeightedAlignment(const ComposeContext& c) {
+Values WeightedCtc(const ComposeContext& c) {
   TN_REQUIRE(c.shape(0).rank() == 3, "the data must be (time, batch, classes)");
   const Shape batch{c.shape(0)[1]};
   const int last = c.input_count() - 1;
   const Value weights = BroadcastTo(FittedWeights(CastTo(c.input(last), ComputeType(c.FloatType(0))), batch), batch);
-  Values inputs = AlignmentInputs(c, Apply("_drop_nonfinite", {c.Wide(0), AlongAxis(weights, 1, 3)}), last);
+  Values inputs = CtcInputs(c, Apply("_drop_nonfinite", {c.Wide(0), AlongAxis(weights, 1, 3)}), last);
   inputs.push_back(weights);
   return {c.Narrow(Apply("_weigh", {c.Delegate("_ctc", inputs, {{"use_weight", true}}), weights}))};
 }
 
-void DefineAlignment(AddOp add) {
+void DefineCtc(AddOp add) {
   const AttrSchema attrs{
       {"use_data_lengths", kBool, "False", "There is a number of time steps for each sequence."},
       {"use_label_lengths", kBool, "False", "There is a number of labels for each; otherwise they end at the padding."},
@@ -128,7 +128,7 @@ void DefineAlignment(AddOp add) {
        .attrs = attrs,
        .omitted = OmittedLengths,
        .compose = [](const ComposeContext& c) -> Values {
-         return {c.Narrow(c.Delegate("_ctc", AlignmentInputs(c, c.Wide(0), c.input_count())))};
+         return {c.Narrow(c.Delegate("_ctc", CtcInputs(c, c.Wide(0), c.input_count())))};
        },
        .graph = {.indices = kIndices},
        .samples = "(5,2,4) (2,2):1..<4; (6,2,4) (2,3):<3 (2,):5..<7 (2,):1..<3 use_data_lengths=True "
@@ -138,7 +138,7 @@ void DefineAlignment(AddOp add) {
        .inputs = kWeightedInputs,
        .attrs = attrs,
        .omitted = OmittedLengths,
-       .compose = WeightedAlignment,
+       .compose = WeightedCtc,
        .graph = {.indices = kIndices},
        .samples = "(4,2,3) (2,2):1..<3 (2,):3..<5 (2,):1..<3 (2,1) use_data_lengths=True use_label_lengths=True"});
   add({.name = "_ctc",
@@ -168,7 +168,7 @@ void DefineAlignment(AddOp add) {
 
 void Define(AddOp add) {
   DefineMasks(add);
-  DefineAlignment(add);
+  DefineCtc(add);
 }
 
 const OpFamily kFamily(Define);

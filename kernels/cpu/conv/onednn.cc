@@ -91,7 +91,7 @@ bool IsWeightGradientSafe(const ConvolutionShape& shape) {
 
 // With few channels in a group, a convolution is limited by memory and not by its multiplications.
 bool IsRounded(const ConvolutionShape& shape, const float* data, const float* result_gradient) {
-  return shape.weight[1] >= kLine && MultipliesInBfloat16() &&
+  return shape.weight[1] >= kCacheLineFloats && MultipliesInBfloat16() &&
          (data == nullptr || AllFinite(data, shape.data.elements())) &&
          (result_gradient == nullptr || AllFinite(result_gradient, shape.result.elements()));
 }

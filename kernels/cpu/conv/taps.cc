@@ -107,8 +107,8 @@ struct Problem {
 
 // A product's right side is read to the end of a line.
 float* RoomForRightSide(Call& call, int64_t count) {
-  auto* room = call.Scratch<float>(count + kLine);
-  std::fill_n(room + count, kLine, 0.0F);
+  auto* room = call.Scratch<float>(count + kCacheLineFloats);
+  std::fill_n(room + count, kCacheLineFloats, 0.0F);
   return room;
 }
 

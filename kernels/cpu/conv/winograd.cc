@@ -30,8 +30,8 @@ struct Problem {
         inputs{from[2], from[3], from[1], outputs.tiles_down, outputs.tiles_across, pad_top, pad_left},
         channels(from[1]),
         filters(to[1]),
-        grid({to[0] * outputs.tiles_down * outputs.tiles_across, 1, kImageCost}, {filters, 2 * kLine, kKernelCost},
-             ThreadCount()),
+        grid({to[0] * outputs.tiles_down * outputs.tiles_across, 1, kImageCost},
+             {filters, 2 * kCacheLineFloats, kKernelCost}, ThreadCount()),
         panels(CeilDiv(grid.ColumnsOf(0).size(), kPanel)),
         keeps_kernels(channels * panels * kPanel <= kMostKept && grid.RowsOf(0).size() > kLargeTileBlock),
         tile_block(std::min(keeps_kernels ? kTileBlock : kLargeTileBlock, grid.RowsOf(0).size())),
@@ -51,10 +51,10 @@ struct Problem {
 // One job's memory.
 struct Workspace {
   Workspace(Call& call, const Problem& p)
-      : inputs(Allocate(call, p.tile_block, InLines(p.channels) | kLine)),
+      : inputs(Allocate(call, p.tile_block, PadToCacheLine(p.channels) | kCacheLineFloats)),
         outputs(Allocate(call, p.tile_block, kPanel)),
-        taps(call.Scratch<float>(kLine * kTaps * kPanel)) {
-    const int64_t width = std::min(kPanel, InLines(p.grid.ColumnsOf(0).size()));
+        taps(call.Scratch<float>(kCacheLineFloats * kTaps * kPanel)) {
+    const int64_t width = std::min(kPanel, PadToCacheLine(p.grid.ColumnsOf(0).size()));
     while (kernels.size() < (p.keeps_kernels ? p.panels : 1)) kernels.push_back(Allocate(call, p.channel_block, width));
   }
 
@@ -64,7 +64,7 @@ struct Workspace {
 
   Points inputs;
   Points outputs;
-  float* taps;  // Of kLine channels.
+  float* taps;  // Of kCacheLineFloats channels.
   SmallVector<Points, 2> kernels;
 };
 
@@ -78,7 +78,7 @@ void ForEachBlock(Call& call, const Problem& p, const float* images, const Visit
     p.grid.RowsOf(job).ForEachBlock(p.tile_block, p.keeps_kernels ? kTileRows : 1, [&](Span tiles) {
       FromInputs(p.inputs, images, tiles, own.inputs);
       int panel = 0;
-      p.grid.ColumnsOf(job).ForEachBlock(kPanel, kLine, [&](Span filters) {
+      p.grid.ColumnsOf(job).ForEachBlock(kPanel, kCacheLineFloats, [&](Span filters) {
         visit(job, own, tiles, filters, own.kernels[p.keeps_kernels ? panel++ : 0]);
       });
     });
@@ -88,7 +88,7 @@ void ForEachBlock(Call& call, const Problem& p, const float* images, const Visit
 // Visits the parts of `channels` that a workspace has taps for, and their rows among `points`.
 template <class Visitor>
 void ForEachLine(Span channels, const Points& points, const Visitor& visit) {
-  channels.ForEachBlock(kLine, kLine, [&](Span line) {
+  channels.ForEachBlock(kCacheLineFloats, kCacheLineFloats, [&](Span line) {
     Points part = points;
     part.data += (line.begin - channels.begin) * points.step;
     visit(line, part);
@@ -112,7 +112,7 @@ bool Convolve(Call& call, const Problem& p, const ConvolutionArrays& arrays, Epi
   };
   ForEachBlock(call, p, arrays.from,
                [&](int job, const Workspace& own, Span tiles, Span filters, const Points& kernels) {
-                 Span{0, p.channels}.ForEachBlock(p.channel_block, kLine, [&](Span channels) {
+                 Span{0, p.channels}.ForEachBlock(p.channel_block, kCacheLineFloats, [&](Span channels) {
                    if (!p.keeps_kernels || tiles.begin == p.grid.RowsOf(job).begin)
                      ForEachLine(channels, kernels,
                                  [&](Span line, const Points& part) { transform(own.taps, line, filters, part); });
@@ -144,7 +144,7 @@ bool PrefersWinograd(const ConvolutionShape& shape) {
       static_cast<double>(shape.data[0] * CeilDiv(w.output[0], kOutputSide) * CeilDiv(w.output[1], kOutputSide));
   const double cost = tiles * (1 + kImageCost / channels + kImageCost / filters) + kKernelCost;
   const auto direct = static_cast<double>(shape.data[0] * w.output.elements() * kTaps) / kPoints;
-  return std::min(channels, filters) >= kLine && cost < direct;
+  return std::min(channels, filters) >= kCacheLineFloats && cost < direct;
 }
 
 bool TryConvolveWinograd(Call& call, const ConvolutionShape& shape, const ConvolutionArrays& arrays) {
@@ -169,7 +169,7 @@ bool TryWeightGradientWinograd(Call& call, const ConvolutionShape& shape, const 
         const Rows<float> target{band == 0 ? arrays.result : partial + (band - 1) * size, p.channels * kTaps};
         const bool is_first = tiles.begin == p.grid.RowsOf(job).begin;
         FromOutputs(p.outputs, arrays.gradient, tiles, filters, own.outputs);
-        Span{0, p.channels}.ForEachBlock(p.channel_block, kLine, [&](Span channels) {
+        Span{0, p.channels}.ForEachBlock(p.channel_block, kCacheLineFloats, [&](Span channels) {
           for (int64_t point = 0; point < kPoints; ++point) {
             MultiplyPanel({.rows = channels.size(),
                            .columns = filters.size(),

@@ -132,7 +132,7 @@ HWY_INLINE void ForEachVector(Span channels, const Visitor& visit) {
 }
 
 HWY_INLINE void ZeroRestOfLine(const Points& points, int64_t row, int64_t columns) {
-  for (int64_t at = CeilDiv(columns, kLanes) * kLanes; at < InLines(columns); at += kLanes) {
+  for (int64_t at = CeilDiv(columns, kLanes) * kLanes; at < PadToCacheLine(columns); at += kLanes) {
     for (int64_t point = 0; point < winograd::kPoints; ++point) Store(Pack(0), points[point].At(row, at).data, kLanes);
   }
 }
@@ -201,7 +201,7 @@ bool ToOutputsKernel(const Tiling& tiling, const Points points, Span tiles, Span
 void FromKernelsKernel(const float* taps, int64_t rows, int64_t columns, bool flip, const Points points) {
   const int64_t step = flip ? -kPanel : kPanel;
   for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t at = 0; at < InLines(columns); at += kLanes) {
+    for (int64_t at = 0; at < PadToCacheLine(columns); at += kLanes) {
       const float* first = taps + (row * kTaps + (flip ? kTaps - 1 : 0)) * kPanel + at;
       float* to = points[0].At(row, at).data;
       Apply2d<Evaluate<3>>([&](int tap) TN_INLINED { return Load(first + tap * step, kLanes); },

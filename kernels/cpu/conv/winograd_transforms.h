@@ -18,8 +18,9 @@ inline constexpr int64_t kOutputSide = 4;
 // One matrix for each point.
 struct Points {
   // The extra line keeps the points of one element in different sets of the cache.
-  static int64_t Size(int64_t rows, int64_t step) { return kPoints * (rows * step + kLine); }
-  Points(float* memory, int64_t rows, int64_t row_step) : data(memory), step(row_step), spacing(rows * step + kLine) {}
+  static int64_t Size(int64_t rows, int64_t step) { return kPoints * (rows * step + kCacheLineFloats); }
+  Points(float* memory, int64_t rows, int64_t row_step)
+      : data(memory), step(row_step), spacing(rows * step + kCacheLineFloats) {}
   Rows<float> operator[](int64_t point) const { return {data + point * spacing, step}; }
 
   float* data;

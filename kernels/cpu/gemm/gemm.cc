@@ -38,14 +38,16 @@ class Product {
     // A single row or column is its own transpose.
     s_.transpose_a &= s_.m > 1;
     s_.transpose_b |= s_.n == 1;
-    by_rows_ = s_.transpose_b && !s_.transpose_a && std::min(s_.m, s_.n) <= kFew && s_.k >= kLine;
-    packs_a_ = s_.transpose_a && s_.n > kLine && s_.m * depth_ > (s_.n > kPanel ? kCompact : kCompactForOnePanel);
-    packs_b_ = !by_rows_ && (s_.transpose_b || s_.n % kLine != 0 || (s_.n * depth_ > kCompact && s_.m > kFew));
+    by_rows_ = s_.transpose_b && !s_.transpose_a && std::min(s_.m, s_.n) <= kFew && s_.k >= kCacheLineFloats;
+    packs_a_ =
+        s_.transpose_a && s_.n > kCacheLineFloats && s_.m * depth_ > (s_.n > kPanel ? kCompact : kCompactForOnePanel);
+    packs_b_ =
+        !by_rows_ && (s_.transpose_b || s_.n % kCacheLineFloats != 0 || (s_.n * depth_ > kCompact && s_.m > kFew));
   }
 
   // Rows of a weight stay with the thread that has them in the optimizer: they are b's columns, or a gradient's rows.
   Grid Divide(int64_t jobs) const {
-    return {{s_.m, 1, s_.transpose_a ? 24 : 4}, {s_.n, kLine, s_.transpose_b ? 16 : 8}, jobs};
+    return {{s_.m, 1, s_.transpose_a ? 24 : 4}, {s_.n, kCacheLineFloats, s_.transpose_b ? 16 : 8}, jobs};
   }
 
   int64_t scratch() const { return scratch_for_b() + (packs_a_ ? kRowBlock * packed_step() : 0); }
@@ -56,7 +58,7 @@ class Product {
     // One block of rows uses each panel only once, so it does that while the panel is near.
     const int64_t width = rows.size() <= kRowBlock && !s_.transpose_a ? kPanel : kColumnBlock;
     columns.ForEachBlock(width, kPanel, [&](Span block) {
-      slab.ForEachBlock(kDepthBlock, kLine,
+      slab.ForEachBlock(kDepthBlock, kCacheLineFloats,
                         [&](Span depth) { RunBlock(matrix, rows, block, depth, depth.begin == slab.begin, scratch); });
     });
   }
@@ -66,7 +68,7 @@ class Product {
     return packs_b_ ? depth_ * std::min(CeilDiv(s_.n, kPanel) * kPanel, kColumnBlock) : 0;
   }
   // An odd number of lines, so that rows fall into different sets of the cache.
-  int64_t packed_step() const { return InLines(depth_) | kLine; }
+  int64_t packed_step() const { return PadToCacheLine(depth_) | kCacheLineFloats; }
   int64_t Position(int64_t matrix, int64_t row, int64_t column) const { return (matrix * s_.m + row) * s_.n + column; }
 
   void Finish(int64_t position, int64_t rows, int64_t columns) const {
@@ -82,7 +84,7 @@ class Product {
   void RunByRows(int64_t matrix, Span all_rows, Span columns, Span slab) const {
     all_rows.ForEachBlock(kRowBlock, 1, [&](Span rows) {
       const int64_t position = Position(matrix, rows.begin, columns.begin);
-      slab.ForEachBlock(4 * kLongDepthBlock, kLine, [&](Span depth) {
+      slab.ForEachBlock(4 * kLongDepthBlock, kCacheLineFloats, [&](Span depth) {
         MultiplyRows(rows.size(), columns.size(), depth.size(),
                      {a_ + (matrix * s_.m + rows.begin) * s_.k + depth.begin, s_.k},
                      {b_ + (matrix * s_.n + columns.begin) * s_.k + depth.begin, s_.k},
@@ -113,7 +115,7 @@ class Product {
         p.columns = std::min(kPanel, columns.end - column);
         p.right = {b + depth.begin * s_.n + column, s_.n};
         if (packs_b_) {
-          const Rows<float> panel{scratch + (column - columns.begin) * depth.size(), InLines(p.columns)};
+          const Rows<float> panel{scratch + (column - columns.begin) * depth.size(), PadToCacheLine(p.columns)};
           if (rows.begin == all_rows.begin) PackPanel(s_, b, depth, {column, column + p.columns}, panel);
           p.right = panel;
         }
@@ -167,14 +169,15 @@ void Gemm(Call& call, const GemmShape& shape, const float* a, const float* b, co
   GemmShape summed = shape;
   if (is_long) summed.epilogue = {};
   const Product product(summed, a, b, is_long ? nullptr : bias, c, other);
-  const int64_t jobs = std::clamp<int64_t>(results / CeilDiv(kProductGrain, shape.k + kLine), 1, ThreadCount());
+  const int64_t jobs =
+      std::clamp<int64_t>(results / CeilDiv(kProductGrain, shape.k + kCacheLineFloats), 1, ThreadCount());
   const int64_t room = product.scratch();
   float* scratch = room > 0 ? call.Scratch<float>(jobs * room) : nullptr;
   if (!is_long) return RunOnAllThreads(product, shape, {0, shape.k}, jobs, scratch);
 
   auto* totals = call.Scratch<double>(results);
   for (int64_t i = 0; i < results; ++i) totals[i] = bias != nullptr ? bias[i % shape.n] : 0;
-  Span{0, shape.k}.ForEachBlock(kDepthSlab, kLine, [&](Span slab) {
+  Span{0, shape.k}.ForEachBlock(kDepthSlab, kCacheLineFloats, [&](Span slab) {
     RunOnAllThreads(product, shape, slab, jobs, scratch);
     for (int64_t i = 0; i < results; ++i) totals[i] += c[i];
   });
@@ -198,7 +201,7 @@ void RepeatedGemm<float>::operator()(const float* a, Rows<float> c, Span columns
   for (int64_t column = columns.begin; column < columns.end;) {
     const int64_t first = column / kPanel * kPanel;
     const int64_t end = std::min(first + kPanel, columns.end);
-    Span{0, shape_.k}.ForEachBlock(kLongDepthBlock, kLine, [&](Span depth) {
+    Span{0, shape_.k}.ForEachBlock(kLongDepthBlock, kCacheLineFloats, [&](Span depth) {
       MultiplyPanel({.rows = shape_.m,
                      .columns = end - column,
                      .depth = depth.size(),

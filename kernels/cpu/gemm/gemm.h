@@ -32,7 +32,7 @@ template <class T>
 class RepeatedGemm {
  public:
   RepeatedGemm(Call& call, const GemmShape& shape, const T* b);
-  // Computes some columns of c, which begin at a multiple of kLine, on the calling thread.
+  // Computes some columns of c, which begin at a multiple of kCacheLineFloats, on the calling thread.
   void operator()(const T* a, Rows<T> c, Span columns) const;
 
  private:

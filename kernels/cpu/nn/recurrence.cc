@@ -57,13 +57,15 @@ struct Layer {
   // A thread has the same cells at every step, so their weights stay in its cache. `multiply(cells)` comes first.
   template <class T, class Multiply, class Visitor>
   HWY_INLINE void Step(const Multiply& multiply, const Visitor& visit) const {
-    ParallelFor(CeilDiv(size, kLine), gates * (batch + kTileRows) * size, [&](int64_t begin, int64_t end) HWY_ATTR {
-      const Span cells{begin * kLine, std::min(end * kLine, size)};
-      multiply(cells);
-      for (int64_t row = 0; row < batch; ++row) {
-        for (int64_t at = cells.begin; at < cells.end; at += kWidth<T>) visit(Place<T>{size, gates, row, at});
-      }
-    });
+    ParallelFor(CeilDiv(size, kCacheLineFloats), gates * (batch + kTileRows) * size,
+                [&](int64_t begin, int64_t end) HWY_ATTR {
+                  const Span cells{begin * kCacheLineFloats, std::min(end * kCacheLineFloats, size)};
+                  multiply(cells);
+                  for (int64_t row = 0; row < batch; ++row) {
+                    for (int64_t at = cells.begin; at < cells.end; at += kWidth<T>)
+                      visit(Place<T>{size, gates, row, at});
+                  }
+                });
   }
 
   int64_t steps;

@@ -63,7 +63,8 @@ template <class T>
                                            int64_t length) {
   if (out_step == 1 && in_step == 1) {
     std::memcpy(out, in, length * sizeof(T));
-  } else if (out_step == 1 && sizeof(T) == sizeof(float) && (in_step == 0 || in_step == -1) && length >= kLine) {
+  } else if (out_step == 1 && sizeof(T) == sizeof(float) && (in_step == 0 || in_step == -1) &&
+             length >= kCacheLineFloats) {
     (in_step == 0 ? Repeat : CopyReversed)(reinterpret_cast<const float*>(in), length, reinterpret_cast<float*>(out));
   } else if (out_step == 1 && in_step == 0) {
     std::fill_n(out, length, Raw<T>(*in));

@@ -18,7 +18,7 @@ using Vector = hn::Vec<FloatTag>;
 
 void PackRowsKernel(int64_t rows, int64_t columns, Rows<const float> from, Rows<float> to) {
   for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t at = 0; at < InLines(columns); at += kLanes)
+    for (int64_t at = 0; at < PadToCacheLine(columns); at += kLanes)
       Store(at < columns ? Load(from.At(row, at).data, columns - at) : Pack(0), to.At(row, at).data, kLanes);
   }
 }
@@ -54,7 +54,7 @@ HWY_INLINE void TransposeSquares(int64_t rows, int64_t columns, int64_t width, R
 }
 
 void PackTransposedKernel(int64_t rows, int64_t columns, Rows<const float> from, Rows<float> to) {
-  TransposeSquares(rows, columns, InLines(rows), from, to,
+  TransposeSquares(rows, columns, PadToCacheLine(rows), from, to,
                    [](Pack values, float* at, int64_t) TN_INLINED { Store(values, at, kLanes); });
 }
 

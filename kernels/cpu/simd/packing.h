@@ -6,9 +6,11 @@
 namespace tn::cpu {
 
 // The floats in a line of the cache, which is a multiple of every vector's width.
-inline constexpr int64_t kLine = 16;
+inline constexpr int64_t kCacheLineFloats = 16;
 
-inline int64_t InLines(int64_t count) { return (count + kLine - 1) / kLine * kLine; }
+inline int64_t PadToCacheLine(int64_t count) {
+  return (count + kCacheLineFloats - 1) / kCacheLineFloats * kCacheLineFloats;
+}
 
 // The rows of a matrix.
 template <class T>
