@@ -23,11 +23,12 @@ target_link_options(tenure_jni PRIVATE LINKER:-z,nodelete)
 set_target_properties(tenure_jni PROPERTIES INSTALL_RPATH "$ORIGIN")
 
 set(generator ${PROJECT_SOURCE_DIR}/tools/support/generate_scala.py)
-set(released ${PROJECT_SOURCE_DIR}/api/jvm.txt)
+set(released ${PROJECT_SOURCE_DIR}/api/operators.txt)
 add_custom_command(
   OUTPUT ${generated}/scala/Symbols.scala
   COMMAND ${Python_EXECUTABLE} -B ${generator} $<TARGET_FILE:tenure> ${released} ${generated}/scala
   DEPENDS tenure ${released} ${generator} ${PROJECT_SOURCE_DIR}/tools/support/registry.py
+          ${PROJECT_SOURCE_DIR}/tools/support/released_operators.py
   COMMENT "Generating Scala's operator methods")
 add_custom_target(scala_operators ALL DEPENDS ${generated}/scala/Symbols.scala)
 

@@ -22,6 +22,7 @@ add_custom_command(
   OUTPUT ${generated}/_methods.py
   COMMAND ${Python_EXECUTABLE} -B ${generator} $<TARGET_FILE:tenure> ${released} ${generated}
   DEPENDS tenure ${released} ${generator} ${PROJECT_SOURCE_DIR}/tools/support/registry.py
+          ${PROJECT_SOURCE_DIR}/tools/support/released_operators.py
   COMMENT "Generating Python's operator functions")
 add_custom_target(python_operators ALL DEPENDS ${generated}/_methods.py)
 

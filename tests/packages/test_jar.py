@@ -13,7 +13,10 @@ import pytest
 from release import DIST, JOB, ROOT, run, samples_in
 
 import tenure as mx
+from generate_scala import source_of
 from predicting import assert_outputs, predict
+from registry import read_operators
+from released_operators import with_history
 
 JAR = DIST / f"maven/tenure/tenure_2.13/{mx.__version__}/tenure_2.13-{mx.__version__}.jar"
 NEEDED = [path for path in (ROOT / "build/jars").iterdir() if path.name != JAR.name]
@@ -58,9 +61,19 @@ TnStatus TnGetVersion(TnVersion* version) {
 }
 """
 PRINT_VERSION = "System.out.println(tenure.Settings.version());"
-SUM = """
-val x = tenure.NDArray.ones(2, 3)
-print(tenure.NDArray.api.sum(x, Some(tenure.Shape(1))).toArray.mkString(" "))
+SOFTMAX = """
+import tenure._
+
+object Softmax extends App {
+  val (x, length) = (NDArray.zeros(2, 4), NDArray.ones(2).asType(DType.Int32))
+  val results = Seq(
+    NDArrayAPI.softmax(x, Some(0)),
+    javaapi.Ops.softmax(x),
+    NDArrayAPI.softmax(x, length = length, use_length = Some(true)),
+    javaapi.Ops.softmax(x, java.util.Map.of[String, Any]("length", length, "use_length", true))
+  )
+  for (result <- results) println(result.head.toArray.head)
+}
 """
 
 
@@ -82,9 +95,8 @@ def project(tmp_path_factory):
     shutil.copytree(ROOT / "examples/jvm", folder)
     sources = folder / "src/main/scala"
     shutil.copy(JOB / "Job.scala", sources)
-    for name, body in {"Manual": "".join(samples_in("jvm.md", "scala")), "Sum": SUM}.items():
-        main = f"def main(args: Array[String]): Unit = {{ {body} }}"
-        (sources / f"{name}.scala").write_text(f"object {name} {{ {main} }}")
+    main = f"def main(args: Array[String]): Unit = {{ {''.join(samples_in('jvm.md', 'scala'))} }}"
+    (sources / "Manual.scala").write_text(f"object Manual {{ {main} }}")
     # The jar goes into a repository of this test's own, which links to the user's for the rest.
     repository, usual = folder.with_name("repository"), Path.home() / ".m2/repository"
     shutil.copytree(DIST / "maven", repository)
@@ -224,34 +236,26 @@ def test_a_newer_library_is_accepted_and_an_older_one_refused(
         assert f"{library} is the older {major}.{minor}.7 (ABI" in ended.stderr
 
 
-def test_a_compiled_program_runs_after_its_operator_gains_an_attribute(
-    project, tmp_path, monkeypatch
-):
-    monkeypatch.syspath_prepend(ROOT / "tools/support")
-    from generate_scala import released_lengths, source_of
-    from registry import read_operators
-
+def test_a_program_compiles_after_its_operator_gains_an_input(project, tmp_path):
+    """As if softmax had been released without `length` and `use_length`."""
     records = read_operators(ROOT / "build/install/lib/libtenure.so")
-    (record,) = (each for each in records if each["name"] == "sum")
-    record["attributes"].append({"name": "later", "type": "int", "doc": "", "default": "0"})
-    released = released_lengths((ROOT / "api/jvm.txt").read_text())
-    source = tmp_path / "NDArrayAPI.scala"
-    source.write_text(source_of("NDArrayAPI", [record], released))
+    earlier = (
+        "softmax (data; axis: int = -1; temperature: float = None; dtype: dtype = None) -> one"
+    )
+    softmax = with_history([each for each in records if each["name"] == "softmax"], earlier)
+    sources = {f"{file}.scala": source_of(file, softmax) for file in ("NDArrayAPI", "Ops")}
+    for name, text in {**sources, "Softmax.scala": SOFTMAX}.items():
+        (tmp_path / name).write_text(text)
 
     folder, _ = project
     (library,) = (path for path in NEEDED if path.name.startswith("scala-library-"))
     version = library.stem.removeprefix("scala-library-")
     compiler = folder.with_name("repository").glob(f"org/scala-lang/*/{version}/*{version}.jar")
-    run(
-        "java",
-        "-cp",
-        ":".join(map(str, [*compiler, JARS])),
-        "scala.tools.nsc.Main",
-        "-usejavacp",
-        "-d",
-        tmp_path,
-        source,
-    )
-    assert b"later" in (tmp_path / "tenure/NDArrayAPI$.class").read_bytes()
-    path = f"{tmp_path}:{JARS}:{folder}/target/examples/classes"
-    assert run("java", "-cp", path, "Sum") == "3.0 3.0"
+    scalac = ["java", "-cp", ":".join(map(str, [*compiler, JARS])), "scala.tools.nsc.Main"]
+    run(*scalac, "-usejavacp", "-d", tmp_path, *tmp_path.glob("*.scala"))
+    assert run("java", "-cp", f"{tmp_path}:{JARS}", "Softmax").split() == [
+        "0.5",
+        "0.25",
+        "1.0",
+        "1.0",
+    ]

@@ -2,20 +2,16 @@
 
 import copy
 import inspect
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tenure as mx
 from references import DISTRIBUTIONS, HEAD_GRADIENTS, REFERENCES
-from registry import first_attribute_counts
 from samples import RECORDS, samples, symmetric
 from support import close, numeric_gradient
 from tenure import autograd, gluon, nd, sym
 
-# How many attributes each had in its first release. Later ones go last.
-RELEASED = first_attribute_counts((Path(__file__).parents[2] / "api/operators.txt").read_text())
 TOLERANCES = {"float64": 1e-10, "float32": 1e-5, "float16": 4e-3, "bfloat16": 3e-2}
 # Their results do not depend on any input's values, or deliberately hide that they do.
 CONSTANT = """zeros_like ones_like BlockGrad _overwrite shape_array size_array _contrib_arange_like
@@ -245,9 +241,7 @@ def test_functions_have_signatures_and_docstrings(record):
     for name in [record["name"], *record["aliases"]]:
         function = getattr(nd._internal if name.startswith("_") else nd, name)
         names = record["inputs"] + [attribute["name"] for attribute in record["attributes"]]
-        end = len(record["inputs"]) + RELEASED.get(record["name"], len(names))
-        expected = [*names[:end], "out", "name", *names[end:]]
-        assert list(inspect.signature(function).parameters) == expected
+        assert set(inspect.signature(function).parameters) == {*names, "out", "name"}
         assert (
             function.__doc__.split()[:3] == record["doc"].split()[:3]
             or len(record["doc"].split()) < 3

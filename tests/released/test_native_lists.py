@@ -1,6 +1,5 @@
-"""What the library itself offers: C declarations, symbols, operators and settings."""
+"""What the library itself offers: C declarations, symbols, settings and options."""
 
-import copy
 import ctypes
 import re
 import subprocess
@@ -10,20 +9,9 @@ from listing import ROOT, check_list
 from pycparser import CParser, c_ast, c_generator
 
 import tenure as mx
-from generate_python import function, method, symbol_function, with_history
-from registry import first_attribute_counts, names_of, read_operators
 
 PREFIX = ROOT / "build/install"
 HEADER = (PREFIX / "include/tenure/c_api.h").read_text()
-OPERATORS = read_operators(PREFIX / "lib/libtenure.so")
-LISTED_OPERATORS = (ROOT / "api/operators.txt").read_text()
-FIRST_COUNTS = first_attribute_counts(LISTED_OPERATORS)
-# Only gradients, compositions and the compiler use these, so no program or file has their names.
-INTERNAL = re.compile(
-    "_(fused_.*|(?!take).*_gradient|(fold_)?batch_norm|layer_norm|ctc|digamma|dropout_mask|elu|gelu|prelu"
-    "|leaky_relu|softrelu|euclidean_norm|overwrite|recurrence|recurrent_pass|region_maxima|resample"
-    "|resample_bytes|running_sum|search_sorted|surviving_boxes)"
-)
 
 
 def preprocess(header, *options):
@@ -107,54 +95,6 @@ def test_growth_is_no_break():
     grown = grown.replace("int64_t seed)", "int64_t renamed)")
     added = "struct TnMemoryStats 12: int64_t added"
     assert set(declarations(grown)) == {*declarations(first), added}
-
-
-def operator_lines(record):
-    name = record["name"]
-    yield from (f"{name} is called {alias}" for alias in names_of(record))
-    yield from (f"{name} input {at}: {each}" for at, each in enumerate(record["inputs"]))
-    flags = ("variadic", "single_output", "optional_inputs")
-    yield " ".join([name, "has", *(f"{flag}={record[flag]}" for flag in flags)])
-    yield f"{name} began with {FIRST_COUNTS.get(name, len(record['attributes']))} attributes"
-    for at, attribute in enumerate(record["attributes"]):
-        default = f"= {attribute['default']}" if "default" in attribute else "is required"
-        yield f"{name} attribute {at}: {attribute['type']} {attribute['name']} {default}".strip()
-        yield from (f"{name} attribute {at} may be {each}" for each in attribute.get("choices", ()))
-        if "takes_none" in attribute:
-            yield f"{name} attribute {at} may be None"
-
-
-def is_a_new_requirement(line, listed):
-    """Even an optional input would move the attributes, which calls may give by position."""
-    name, subject = line.split()[:2]
-    is_demand = line.endswith("is required") or subject == "input"
-    return is_demand and f"{name} is called {name}" in listed
-
-
-def test_the_operators_only_grow():
-    public = [record for record in OPERATORS if not INTERNAL.fullmatch(record["name"])]
-    lines = [line for record in public for line in operator_lines(record)]
-    check_list(ROOT / "api/operators.txt", lines, is_a_new_requirement)
-
-
-def test_a_later_attribute_moves_no_parameter_of_pythons_functions():
-    def signatures(record):
-        (record,) = with_history([record], LISTED_OPERATORS)
-        sources = function(record, ["f"]), symbol_function(record, ["f"], ""), method(record, "f")
-        return [re.search(r"def f\((.*?)(, \*\*kwargs.*)?\) ->", text)[1] for text in sources]
-
-    record = copy.deepcopy(next(each for each in OPERATORS if each["name"] == "sum"))
-    old = signatures(record)
-    record["attributes"].append({"name": "later", "type": "int", "doc": "", "default": "0"})
-    for before, after in zip(old, signatures(record), strict=True):
-        assert after.startswith(f"{before}, later: ")
-
-
-def test_no_binding_can_trace_an_internal_operator_into_a_file():
-    internal = {record["name"] for record in OPERATORS if INTERNAL.fullmatch(record["name"])}
-    sources = [*ROOT.glob("python-package/**/*.py"), *ROOT.glob("scala-package/*/src/main/**/*.*")]
-    words = {word for path in sources for word in re.findall(r"\w+", path.read_text())}
-    assert not internal & words
 
 
 def test_the_settings_only_grow_and_are_all_in_the_manual():

@@ -10,7 +10,7 @@ INTRODUCTION = """# Operators
 Generated from the registry by `tools/lint --fix`. Each is a function in `tenure.nd` and
 `tenure.sym`, and a name for `TnInvokeByName`, where `contrib.box_nms` is `_contrib_box_nms`.
 Other names that begin with an underscore are left out; `TnOperatorDescribe` lists them too.
-Those that [api/operators.txt](../api/operators.txt) lacks are the runtime's own, and may change.
+Of those, later releases keep the ones in [api/operators.txt](../api/operators.txt).
 MXNet's tuning hints (`workspace`, `cudnn_tune`,
 `cudnn_off`) are accepted and ignored."""
 

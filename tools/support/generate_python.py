@@ -7,7 +7,8 @@ import sys
 import textwrap
 from pathlib import Path
 
-from registry import NAMESPACES, Record, first_attribute_counts, names_in, names_of, read_operators
+from registry import NAMESPACES, Record, names_in, names_of, read_operators
+from released_operators import first_inputs, in_order, later_inputs, with_history
 
 NAME = "name: str | None = None"
 ANNOTATIONS = {
@@ -93,33 +94,24 @@ def passed(attribute: Record) -> str:
     return f'"None" if {name} is None else {name}' if "takes_none" in attribute else name
 
 
-def parameters(record: Record, array: str) -> list[str]:
-    """The inputs and then the attributes, in MXNet's order."""
-    declared = [f"{name}: {array}" for name in record["inputs"]]
-    if record["variadic"]:
-        declared[0] = "*" + declared[0]
-    elif record["optional_inputs"]:
-        declared[1:] = [f"{each} | None = None" for each in declared[1:]]
+def parameters(record: Record, array: str) -> dict[str, str]:
+    """The declarations of the inputs and then the attributes, in MXNet's order, by their names."""
+    declared = {}
+    for position, name in enumerate(first_inputs(record)):
+        optional = " | None = None" if position > 0 and record["optional_inputs"] else ""
+        declared[name] = f"{'*' * record['variadic']}{name}: {array}{optional}"
     for attribute in record["attributes"]:
-        text, default = (
-            f"{attribute['name']}: {ANNOTATIONS[attribute['type']]}",
-            attribute.get("default"),
-        )
-        text += " | None" * ("takes_none" in attribute)
-        if default is None and (record["variadic"] or not any("=" in d for d in declared)):
-            declared.append(text)
+        name, default = attribute["name"], attribute.get("default")
+        text = f"{name}: {ANNOTATIONS[attribute['type']]}" + " | None" * ("takes_none" in attribute)
+        follows_a_default = any("=" in each for each in declared.values())
+        if default is None and (record["variadic"] or not follows_a_default):
+            declared[name] = text
         elif default in (None, "None"):  # A missing required one is reported by the runtime.
-            declared.append(f"{text} | None = None")
+            declared[name] = f"{text} | None = None"
         else:
             quoted = attribute["type"] in ("choice", "dtype")
-            declared.append(f"{text} = {default!r}" if quoted else f"{text} = {default}")
-    return declared
-
-
-def closed(record: Record, declared: list[str], *closing: str) -> list[str]:
-    """Attributes that came after the first release go behind `closing`, which keeps its place."""
-    end = len(declared) - record["later_attributes"]
-    return [*declared[:end], *closing, *declared[end:]]
+            declared[name] = f"{text} = {default!r}" if quoted else f"{text} = {default}"
+    return declared | {name: f"{name}: {array} | None = None" for name in later_inputs(record)}
 
 
 def docstring(record: Record, indent: str) -> str:
@@ -136,8 +128,11 @@ def docstring(record: Record, indent: str) -> str:
 
 def arguments(record: Record) -> tuple[str, str]:
     inputs = record["inputs"][0] if record["variadic"] else as_tuple(record["inputs"])
+    if later := later_inputs(record):
+        are_left_out = " and ".join(f"{name} is None" for name in later)
+        inputs = f"{as_tuple(first_inputs(record))} if {are_left_out} else {inputs}"
     values = [passed(attribute) for attribute in used_attributes(record)]
-    if not record["inputs"]:
+    if not first_inputs(record):
         device = "_current_context() if ctx is None and out is None else ctx"
         values = [device if value == "ctx" else value for value in values]
     return inputs, as_tuple(values)
@@ -146,7 +141,7 @@ def arguments(record: Record) -> tuple[str, str]:
 def function(record: Record, names: list[str]) -> str:
     single = record["single_output"]
     out = "NDArray | None" if single else "NDArray | _typing.Sequence[NDArray] | None"
-    declared = closed(record, parameters(record, "NDArray"), f"out: {out} = None", NAME)
+    declared = in_order(record, parameters(record, "NDArray"), [f"out: {out} = None", NAME])
     inputs, values = arguments(record)
     returned = "NDArray" if single else "_typing.Any"
     return (
@@ -160,21 +155,19 @@ def function(record: Record, names: list[str]) -> str:
 
 def symbol_function(record: Record, names: list[str], prefix: str) -> str:
     """One for each name, because automatic node names come from the name that was called."""
-    declared = [f"{name}: Symbol | None = None" for name in record["inputs"]]
+    declared = {name: f"{name}: Symbol | None = None" for name in record["inputs"]}
     inputs = ", ".join(f"{name!r}: {name}" for name in record["inputs"]).join("{}")
     if record["variadic"]:
-        declared, inputs = (
-            [f"*{record['inputs'][0]}: Symbol"],
-            f"dict(enumerate({record['inputs'][0]}))",
-        )
+        (listed,) = record["inputs"]
+        declared, inputs = {listed: f"*{listed}: Symbol"}, f"dict(enumerate({listed}))"
     attributes = record["attributes"]
     for each in attributes:
         default = each["default"] if "takes_none" in each else None
-        declared.append(f"{each['name']}: {ANNOTATIONS[each['type']]} | None = {default}")
-    declared = closed(record, declared, NAME, "attr: dict[str, str] | None = None")
+        declared[each["name"]] = f"{each['name']}: {ANNOTATIONS[each['type']]} | None = {default}"
+    ordered = in_order(record, declared, [NAME, "attr: dict[str, str] | None = None"])
     values = ", ".join(f"{a['name']!r}: {passed(a)}" for a in attributes).join("{}")
     return "".join(
-        f"\n\ndef {name}({', '.join(declared)}, **kwargs: _typing.Any) -> Symbol:\n"
+        f"\n\ndef {name}({', '.join(ordered)}, **kwargs: _typing.Any) -> Symbol:\n"
         + docstring(record, "    ")
         + f"    return _compose({prefix + name!r}, name, {inputs}, {values}, attr, kwargs)\n"
         for name in names
@@ -195,7 +188,7 @@ def functions_module(records: list[Record], module: str, symbolic: bool) -> str:
 
 
 def method(record: Record, name: str) -> str:
-    declared = closed(record, ["self: _Self", *parameters(record, "_Self")[1:]], NAME)
+    declared = ["self: _Self", *in_order(record, parameters(record, "_Self"), [NAME])[1:]]
     inputs, values = arguments({**record, "inputs": ["self", *record["inputs"][1:]]})
     returned = "_Self" if record["single_output"] else "_typing.Any"
     return (
@@ -216,14 +209,6 @@ def methods_module(records: list[Record]) -> str:
         + METHODS_CLASS
         + "".join(method(record, name) for name, record in chosen.items())
     )
-
-
-def with_history(records: list[Record], listing: str) -> list[Record]:
-    first = first_attribute_counts(listing)
-    for record in records:
-        count = len(record["attributes"])
-        record["later_attributes"] = count - first.get(record["name"], count)
-    return records
 
 
 def main() -> None:

@@ -1,16 +1,15 @@
 """Writes the JVM's operator methods from the registry.
 
-python generate_scala.py LIBRARY api/jvm.txt FOLDER
+python generate_scala.py LIBRARY api/operators.txt FOLDER
 """
 
-import re
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from registry import Record, names_of, read_operators
+from released_operators import first_inputs, in_order, later_inputs, with_history
 
 TYPES = {
     "bool": "Boolean",
@@ -43,38 +42,10 @@ class Parameter:
 
 @dataclass
 class Target:
-    """A method to write. `released` has the lengths of its parameter lists in earlier releases."""
+    """A method to write, with the names that it gives to attributes in place of their own."""
 
     name: str
     renames: dict[str, str]
-    released: list[int]
-
-
-def released_lengths(listing: str) -> dict[str, list[int]]:
-    """For each "OBJECT.METHOD" of api/jvm.txt, in rising order."""
-    lengths = defaultdict(set)
-    for method, parameters in re.findall(r"^(\w+\.\w+)\(([^)]*)\)", listing, re.MULTILINE):
-        lengths[method].add(parameters.count(": "))
-    return {method: sorted(each) for method, each in lengths.items()}
-
-
-def growing(target: Target, own: list[str], closing: list[str], result: str, body: str) -> str:
-    """A typed method, whose parameters are the operator's `own` and those that close every list.
-
-    Compiled callers know parameters and their defaults by position. So attributes that came after
-    the first release go behind `closing`, and each released list stays as an overload.
-    """
-    first = target.released[0] - len(closing) if target.released else len(own)
-    declared = [*own[:first], *closing, *own[first:]]
-    forms = [f"  def `{target.name}`({', '.join(declared)}): {result} =\n    {body}"]
-    for length in target.released:
-        defaults = [each.partition(" = ")[2] for each in declared[length:]]
-        if defaults and all(defaults):
-            kept = [each.partition(" = ")[0] for each in declared[:length]]
-            passed = ", ".join([*(each.partition(":")[0] for each in kept), *defaults])
-            name = f"`{target.name}`"
-            forms.append(f"  def {name}({', '.join(kept)}): {result} = this.{name}({passed})")
-    return "\n".join(forms)
 
 
 def attributes_of(record: Record, renames: dict[str, str]) -> list[Parameter]:
@@ -96,11 +67,12 @@ def comment(record: Record, parameters: list[Parameter]) -> str:
     return f"  /** {text}\n    */"
 
 
-def typed_parameters(parameters: list[Parameter]) -> tuple[list[str], list[str]]:
+def typed_parameters(parameters: list[Parameter]) -> tuple[dict[str, str], list[str]]:
     """The declarations, and the pairs that pass them on. MXNet's num_args is a plain number."""
-    declared = [
-        "num_args: Int = -1" if each.key == "num_args" else each.declared() for each in parameters
-    ]
+    declared = {
+        each.key: "num_args: Int = -1" if each.key == "num_args" else each.declared()
+        for each in parameters
+    }
     passed = [
         f'"{each.key}" -> '
         + ("Some(num_args).filter(_ >= 0)" if each.key == "num_args" else f"`{each.name}`")
@@ -109,24 +81,27 @@ def typed_parameters(parameters: list[Parameter]) -> tuple[list[str], list[str]]
     return declared, passed
 
 
-def array_inputs(record: Record, with_default: bool) -> tuple[list[str], str]:
-    names = [f"`{name}`" for name in record["inputs"]]
+def array_inputs(
+    record: Record, names: list[str], with_default: bool
+) -> tuple[dict[str, str], str]:
+    """The declarations of the inputs `names`, and the sequence that passes them on."""
     if record["variadic"]:
-        return [f"{names[0]}: Array[NDArray]"], f"{names[0]}.toIndexedSeq"
-    declared = [f"{name}: NDArray" for name in names]
+        return {names[0]: f"`{names[0]}`: Array[NDArray]"}, f"`{names[0]}`.toIndexedSeq"
+    declared = {name: f"`{name}`: NDArray" for name in names}
     if record["optional_inputs"] and with_default:
-        declared[1:] = [f"{each} = null" for each in declared[1:]]
-    return declared, f"List({', '.join(names)})"
+        for name in {*names[1:], *later_inputs(record)}:
+            declared[name] += " = null"
+    return declared, f"List({', '.join(f'`{name}`' for name in names)})"
 
 
 def array_typed(record: Record, target: Target) -> str:
     parameters = attributes_of(record, target.renames)
-    inputs, arrays = array_inputs(record, with_default=True)
+    inputs, arrays = array_inputs(record, record["inputs"], with_default=True)
     declared, passed = typed_parameters(parameters)
-    body = f'Operation.typed("{record["name"]}", {arrays}, out.toList, List({", ".join(passed)}))'
-    closing = ["out: Option[NDArray] = None"]
-    method = growing(target, [*inputs, *declared], closing, "NDArrayFuncReturn", body)
-    return f"{comment(record, parameters)}\n{method}"
+    ordered = in_order(record, inputs | declared, ["out: Option[NDArray] = None"])
+    return f"""{comment(record, parameters)}
+  def `{target.name}`({", ".join(ordered)}): NDArrayFuncReturn =
+    Operation.typed("{record["name"]}", {arrays}, out.toList, List({", ".join(passed)}))"""
 
 
 def array_untyped(record: Record, target: Target) -> str:
@@ -143,15 +118,15 @@ def symbol_typed(record: Record, target: Target) -> str:
     declared, passed = typed_parameters(parameters)
     names = record["inputs"]
     if record["variadic"]:
-        inputs, positional = [f"`{names[0]}`: Array[Symbol]"], f"`{names[0]}`.toIndexedSeq"
+        inputs = {names[0]: f"`{names[0]}`: Array[Symbol]"}
+        positional = f"`{names[0]}`.toIndexedSeq"
     else:
-        inputs, positional = [f"`{each}`: Option[Symbol] = None" for each in names], "Nil"
+        inputs, positional = {each: f"`{each}`: Option[Symbol] = None" for each in names}, "Nil"
         passed += [f'"{each}" -> `{each}`' for each in names]
-    pairs = ", ".join(passed)
-    body = f'Symbol.general("{record["name"]}", name, attr, {positional}, List({pairs}))'
-    closing = ["name: String = null", "attr: Map[String, String] = null"]
-    method = growing(target, [*inputs, *declared], closing, "Symbol", body)
-    return f"{comment(record, parameters)}\n{method}"
+    common = ["name: String = null", "attr: Map[String, String] = null"]
+    return f"""{comment(record, parameters)}
+  def `{target.name}`({", ".join(in_order(record, inputs | declared, common))}): Symbol =
+    Symbol.general("{record["name"]}", name, attr, {positional}, List({", ".join(passed)}))"""
 
 
 def symbol_untyped(record: Record, target: Target) -> str:
@@ -162,15 +137,22 @@ def symbol_untyped(record: Record, target: Target) -> str:
 
 
 def java_arrays(record: Record, target: Target) -> str:
+    """Java has no default arguments, so an input that an operator gains goes among its options."""
     required = [each for each in attributes_of(record, target.renames) if each.required]
-    inputs, arrays = array_inputs(record, with_default=False)
+    inputs, arrays = array_inputs(record, first_inputs(record), with_default=False)
     declared, passed = typed_parameters(required)
     pairs = f"List[(String, Any)]({', '.join(passed)})"
-    call = f'Operation.typed("{record["name"]}", {arrays}, Nil, {pairs}'
-    with_options = [*inputs, *declared, "options: java.util.Map[String, _]"]
+    all_arrays, options = arrays, "options.asScala"
+    for name in later_inputs(record):
+        all_arrays += f' :+ options.get("{name}").asInstanceOf[NDArray]'
+        options += f'.filter(_._1 != "{name}")'
+    plain = [*inputs.values(), *declared.values()]
+    with_options = [*plain, "options: java.util.Map[String, _]"]
     return f"""{comment(record, required)}
-  def `{target.name}`({", ".join([*inputs, *declared])}): NDArrayFuncReturn = {call})
-  def `{target.name}`({", ".join(with_options)}): NDArrayFuncReturn = {call} ++ options.asScala)"""
+  def `{target.name}`({", ".join(plain)}): NDArrayFuncReturn =
+    Operation.typed("{record["name"]}", {arrays}, Nil, {pairs})
+  def `{target.name}`({", ".join(with_options)}): NDArrayFuncReturn =
+    Operation.typed("{record["name"]}", {all_arrays}, Nil, {pairs} ++ {options})"""
 
 
 def java_symbols(record: Record, target: Target) -> str:
@@ -219,10 +201,10 @@ def names_in_file(file: str, record: Record) -> Iterator[tuple[str, dict[str, st
             yield name.removeprefix(RANDOM_PREFIX), RANDOM_PARAMETERS
 
 
-def source_of(file: str, records: list[Record], released: dict[str, list[int]]) -> str:
+def source_of(file: str, records: list[Record]) -> str:
     method, opening = FILES[file]
     body = "\n\n".join(
-        method(record, Target(name, renames, released.get(f"{file}.{name}", [])))
+        method(record, Target(name, renames))
         for record in records
         for name, renames in names_in_file(file, record)
     )
@@ -232,9 +214,9 @@ def source_of(file: str, records: list[Record], released: dict[str, list[int]]) 
 
 def main() -> None:
     library, listing, folder = map(Path, sys.argv[1:])
-    records, released = read_operators(library), released_lengths(listing.read_text())
+    records = with_history(read_operators(library), listing.read_text())
     for file in FILES:
-        (folder / f"{file}.scala").write_text(source_of(file, records, released))
+        (folder / f"{file}.scala").write_text(source_of(file, records))
 
 
 if __name__ == "__main__":

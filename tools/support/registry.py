@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +39,3 @@ def names_in(module: str, record: Record) -> list[str]:
     if prefix := NAMESPACES.get(module):
         return [name.removeprefix(prefix) for name in names_of(record) if name.startswith(prefix)]
     return [name for name in names_of(record) if name.startswith("_") == (module == "_internal")]
-
-
-def first_attribute_counts(listing: str) -> dict[str, int]:
-    """How many attributes each operator had when it was first released, by api/operators.txt."""
-    found = re.findall(r"^(\w+) began with (\d+) attributes$", listing, re.MULTILINE)
-    return {name: int(count) for name, count in found}
