@@ -1,13 +1,10 @@
-"""A package's public surface as lines of text, each of which is a promise.
+"""A package's public names, and the lines of api/python.txt, each of which is a promise.
 
-    pkg.module.name                   It exists.
-    pkg.alias = pkg.Class             The two are one class or module. Members are under the second.
-    pkg.Class : pkg.Base              It derives from the base, and has the base's members.
-    pkg.function()                    It can be called; "static" if a member needs no self.
-    pkg.function(name) 0 required     A parameter, its position or "keyword", and whether a call
-                                      must give it. `name/` can be given only by position.
-    pkg.function(name) gets 0.5       Its default, if that is a literal other than None.
-    pkg.function(*), pkg.function(**) It takes further arguments.
+    pkg.module.name               It exists, and its module exports it.
+    pkg.function(a, b=1, c=...)   It takes these calls. `...` is a default that is not promised.
+    pkg.Class.make() static       It needs no instance.
+    pkg.Class(a) : pkg.Base       It derives from its bases, and has the members that they list.
+    pkg.alias = pkg.Class         The two are one class or module. Members are under the second.
 
 Members are read from the source, since what Python adds to a class differs between its versions.
 """
@@ -18,16 +15,27 @@ import importlib
 import inspect
 import re
 import sys
-from collections import defaultdict, deque
+from collections import defaultdict
+from inspect import Parameter
 from pathlib import Path
 from types import ModuleType
 
+# Programs for MXNet call or override these.
+ALSO_PUBLIC = """_alias _apply_weighting _barrier _children _collect_params_with_prefix _get_lr
+    _get_lrs _get_wd _get_wds _index_update_count _init_beta _init_bias _init_default _init_gamma
+    _init_one _init_weight _init_zero _optimizer _reg_params _reshape_like _set_attr _set_updater
+    _update_count"""
+# Users get these from other objects, so their constructors are not promised.
+NOT_CONSTRUCTED = {"Executor"}
 # How a class is printed, copied and stored is no part of the surface.
 PLUMBING = re.compile(
     "__(slots|init|new|init_subclass|repr|str|(get|set|del)attr|(get|set)state|reduce)__"
 )
 # Python calls the other special methods, so their parameters have no names to keep.
 CALLED_BY_NAME = ("__call__", "__dlpack__")
+LINE = re.compile(r"(?P<name>[\w.]+)(?P<call>\(.*\)( static)?)?( : (?P<bases>.*)| = (?P<same>.*))?")
+POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 def public_modules(package):
@@ -43,7 +51,7 @@ def public_modules(package):
 
 
 def assigned(statement):
-    """The names that a statement of a class or a module defines."""
+    """The names that a statement of a class defines."""
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
         return [statement.name]
     if isinstance(statement, ast.Assign | ast.AnnAssign):
@@ -74,169 +82,196 @@ def written_members(cls):
 
 
 @functools.cache
-def parameters(function, is_method):
-    """The endings of a function's lines."""
-    home = sys.modules.get(function.__module__)  # A named tuple's constructor has none.
-    if home and "Generated from the operator registry" in (home.__doc__ or ""):
-        return []
-    endings = []
-    for position, each in enumerate([*inspect.signature(function).parameters.values()][is_method:]):
-        need = "required" if each.default is each.empty else "optional"
-        endings.append(
-            {
-                each.POSITIONAL_ONLY: f"({each.name}/) {position} {need}",
-                each.POSITIONAL_OR_KEYWORD: f"({each.name}) {position} {need}",
-                each.KEYWORD_ONLY: f"({each.name}) keyword {need}",
-                each.VAR_POSITIONAL: "(*)",
-                each.VAR_KEYWORD: "(**)",
-            }[each.kind]
+def written_call(function, is_method):
+    """Its parameters in brackets, with the defaults that are literals."""
+
+    def plain(parameter):
+        default = parameter.default
+        is_promised = default is Parameter.empty or isinstance(default, int | float | str | tuple)
+        return parameter.replace(
+            annotation=Parameter.empty, default=default if is_promised else ...
         )
-        if isinstance(each.default, bool | int | float | str | tuple):
-            endings.append(f"({each.name}) gets {each.default!r}")
-    return endings
+
+    parameters = [*inspect.signature(function).parameters.values()][is_method:]
+    return str(inspect.Signature(map(plain, parameters))).replace("=Ellipsis", "=...")
 
 
-def implied(line):
-    """A line, and the weaker promises that it keeps too."""
-    found = {line, line.replace(" optional", " required")}
-    found |= {re.sub(r"(?<!/)\) \d+", ") keyword", each) for each in found}
-    return found | {re.sub(r"(?<!/)(\) \d+)", r"/\1", each) for each in found}
+def read_call(call):
+    function = eval(f"lambda {call.removesuffix(' static')[1:-1]}: 0", {"inf": float("inf")})
+    return inspect.signature(function).parameters
+
+
+def takes_the_calls_of(old, new):
+    """Whether every call that fits the written call `old` fits `new`, with the same meaning."""
+    if old == new:
+        return True
+    if not new or (old.endswith(" static") and not new.endswith(" static")):
+        return False
+    before, now = read_call(old).values(), read_call(new)
+    kinds = {each.kind for each in before}
+    if not kinds & {*VARIADIC} <= {each.kind for each in now.values()}:
+        return False
+    by_position = [each for each in now.values() if each.kind in POSITIONAL]
+    unmatched = {name for name, each in now.items() if each.kind not in VARIADIC}
+    for position, was in enumerate(before):
+        if was.kind in VARIADIC:
+            if was.kind == Parameter.VAR_POSITIONAL and len(by_position) != position:
+                return False
+            continue
+        if was.kind in POSITIONAL:
+            found = by_position[position] if position < len(by_position) else None
+        else:
+            found = now.get(was.name)
+        if found is None or not stands_for(was, found):
+            return False
+        unmatched.remove(found.name)
+    return all(now[name].default is not Parameter.empty for name in unmatched)
+
+
+def stands_for(old, new):
+    keeps_its_name = new.name == old.name and new.kind not in (Parameter.POSITIONAL_ONLY, *VARIADIC)
+    if not keeps_its_name and old.kind != Parameter.POSITIONAL_ONLY:
+        return False
+    if old.default is ...:
+        return new.default is not Parameter.empty
+    return old.default is Parameter.empty or repr(old.default) == repr(new.default)
 
 
 class Surface:
-    """`brief` has the lines to list, and `whole` all that hold, however they came to be listed.
+    """All that a package offers today.
 
-    Args:
-        also_public: Names of members and functions that are public in spite of their underscore.
-        not_constructed: Classes whose constructors are not for users.
+    Attributes:
+        values: The modules and what they export, by each of their dotted names.
     """
 
-    def __init__(self, package, also_public=(), not_constructed=()):
+    def __init__(self, package):
         self._prefix = f"{package.__name__}."
-        self._also_public, self._not_constructed = set(also_public), not_constructed
-        self._names = defaultdict(list)  # Of each class and module; the first is listed in full.
-        self.brief, self.whole = set(), set()
         modules = public_modules(package)
-        self._names.update({module: [module.__name__] for module in modules})
-        self.brief.update(module.__name__ for module in modules)
+        self.values = {module.__name__: module for module in modules}
         for module in modules:
-            for name in [*module.__all__, *sorted(self._also_public & vars(module).keys())]:
-                self._add(f"{module.__name__}.{name}", getattr(module, name))
-        for value, (first, *others) in self._names.items():
-            self.brief.update(f"{other} = {first}" for other in others)
-            self.whole.update(f"{a} = {b}" for a in [first, *others] for b in [first, *others])
-            if inspect.isclass(value):
-                self._add_class(value, first, others)
-        self.whole = {each for line in self.whole | self.brief for each in implied(line)}
+            for name in [*module.__all__, *sorted(vars(module).keys() & ALSO_PUBLIC.split())]:
+                self.values[f"{module.__name__}.{name}"] = getattr(module, name)
 
-    def _is_ours(self, value):
+    def is_ours(self, value):
         home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
         return f"{home}.".startswith(self._prefix)
 
-    def _add(self, name, value):
-        self.whole.add(name)
-        if self._is_ours(value) and isinstance(value, type | ModuleType):
-            if not self._names[value]:
-                self.brief.add(name)
-            if name not in self._names[value]:
-                self._names[value].append(name)
-        else:
-            self.brief.update(name + ending for ending in ["", *self._parameters(value)])
-
-    def _parameters(self, value, is_method=False):
+    def call_of(self, value, is_method=False):
+        """Its written call, or "" if it is not a function or class of ours."""
         if isinstance(value, functools.partial):
-            return parameters(value, False) if self._is_ours(value.func) else []
-        call = "()"
+            return written_call(value, False) if self.is_ours(value.func) else ""
         if isinstance(value, staticmethod | classmethod):
-            value, is_method, call = value.__func__, isinstance(value, classmethod), "() static"
+            call = self.call_of(value.__func__, isinstance(value, classmethod))
+            return call and f"{call} static"
+        if inspect.isclass(value):
+            return "" if value.__name__ in NOT_CONSTRUCTED else self._constructor(value)
         is_function = inspect.isfunction(value) or inspect.ismethod(value)
-        return [call, *parameters(value, is_method)] if is_function and self._is_ours(value) else []
+        return written_call(value, is_method) if is_function and self.is_ours(value) else ""
 
-    def _members(self, cls):
-        """The endings of each member's lines, be it inherited or not."""
+    def _constructor(self, cls):
+        for owner in filter(self.is_ours, cls.__mro__):
+            for name in sorted({"__init__", "__new__"} & written_members(owner)):
+                return written_call(getattr(owner, name), True)
+            if "_fields" in vars(owner):
+                return written_call(owner.__new__, True)
+        return ""
+
+    def members(self, cls):
+        """The written call of each public member, inherited or not."""
         members = {}
-        for owner in filter(self._is_ours, cls.__mro__):
+        for owner in filter(self.is_ours, getattr(cls, "__mro__", ())):
             for name in written_members(owner) - members.keys():
                 is_special = name.startswith("__") and not PLUMBING.fullmatch(name)
                 if is_special and name not in CALLED_BY_NAME:
-                    members[name] = [""]
-                elif is_special or not name.startswith("_") or name in self._also_public:
-                    value = inspect.getattr_static(cls, name, None)
-                    members[name] = ["", *self._parameters(value, is_method=True)]
+                    members[name] = ""
+                elif is_special or not name.startswith("_") or name in ALSO_PUBLIC.split():
+                    members[name] = self.call_of(inspect.getattr_static(cls, name, None), True)
         return members
 
-    def _constructor(self, cls):
-        for owner in filter(self._is_ours, cls.__mro__):
-            for name in {"__init__", "__new__"} & written_members(owner):
-                return parameters(getattr(owner, name), True)
-            if "_fields" in vars(owner):
-                return parameters(owner.__new__, True)
-        return []
+    def broken(self, listed):
+        """The listed promises that no longer hold."""
+        lines = [LINE.fullmatch(line) for line in listed]
+        members = functools.cache(self.members)
+        broken = []
+        for line in lines:
+            owner, _, member = line["name"].rpartition(".")
+            if line["name"] in self.values:
+                is_kept = self._keeps(line)
+            else:
+                is_kept = keeps_member(members(self._class_named(owner)), member, line["call"])
+            broken += [line[0]] * (not is_kept)
+        for name, promised in inherited_members(lines).items():
+            for member, call in promised.items():
+                if not keeps_member(members(self._class_named(name)), member, call):
+                    broken.append(f"{name}.{member}{call}")
+        return broken
 
-    def _add_class(self, cls, first, others):
-        ancestors = [
-            base
-            for base in cls.__mro__[1:-1]
-            if base in self._names or base.__module__ == "builtins"
-        ]
-        bases = [a for a in ancestors if not any(a in b.__mro__[1:] for b in ancestors)]
-        own = [] if cls in self._not_constructed else self._constructor(cls)
-        members = self._members(cls)
-        # Of several bases, the first that has a member is the one that it is inherited from.
-        inherited = {k: v for base in reversed(bases) for k, v in self._members(base).items()}
-        self.brief.update(first + ending for ending in own)
-        self.brief.update(f"{first} : {self._names.get(b, [b.__name__])[0]}" for b in bases)
-        for member, endings in members.items():
-            lines = [f".{member}{ending}" for ending in endings]
-            own = [*own, *lines]
-            if inherited.get(member) != endings:
-                self.brief.update(first + line for line in lines)
-        own += [f" : {name}" for b in ancestors for name in self._names.get(b, [b.__name__])]
-        self.whole.update(name + ending for name in [first, *others] for ending in own)
+    def _class_named(self, name):
+        return value if inspect.isclass(value := self.values.get(name)) else None
+
+    def _keeps(self, line):
+        value = self.values[line["name"]]
+        if line["same"]:
+            return value is self.values.get(line["same"])
+        ancestors = getattr(value, "__mro__", ())
+        builtins = {each.__name__ for each in ancestors if each.__module__ == "builtins"}
+        derives = all(b in builtins or self._class_named(b) in ancestors for b in bases_in(line))
+        return derives and (
+            not line["call"] or takes_the_calls_of(line["call"], self.call_of(value))
+        )
+
+    def lines(self, is_kept):
+        """The list of the names for which `is_kept(dotted name)` holds."""
+        kept = {name: value for name, value in self.values.items() if is_kept(name)}
+        first_names, lines = {}, []
+        for name, value in kept.items():
+            if not (self.is_ours(value) and isinstance(value, type | ModuleType)):
+                lines.append(name + self.call_of(value))
+            elif first_names.setdefault(value, name) != name:
+                lines.append(f"{name} = {first_names[value]}")
+            elif isinstance(value, ModuleType):
+                lines.append(name)
+        members = {}  # What each class promises, with what it inherits.
+        for cls in sorted(filter(inspect.isclass, first_names), key=lambda cls: len(cls.__mro__)):
+            above = [b for b in cls.__mro__[1:-1] if b in members or b.__module__ == "builtins"]
+            bases = [a for a in above if not any(a in b.__mro__[1:] for b in above)]
+            named = ", ".join(first_names.get(base, base.__name__) for base in bases)
+            lines.append(first_names[cls] + self.call_of(cls) + f" : {named}" * bool(bases))
+            members[cls] = merged([members.get(base, {}) for base in bases])
+            names = [name for name, value in kept.items() if value is cls]
+            for member, call in self.members(cls).items():
+                is_listed = member in members[cls] or any(is_kept(f"{n}.{member}") for n in names)
+                if is_listed and members[cls].get(member) != call:
+                    members[cls][member] = call
+                    lines.append(f"{first_names[cls]}.{member}{call}")
+        return sorted(lines)
 
 
-def owner_of(line):
-    """The name that a line is about."""
-    return re.match(r"[\w.]+", line)[0]
+def keeps_member(members, name, call):
+    return name in members and (not call or takes_the_calls_of(call, members[name]))
 
 
-def with_inherited(listed):
-    """Adds, under each class, the lines of the members that it is listed as inheriting."""
-    bases, members = defaultdict(list), defaultdict(lambda: defaultdict(list))
-    for line in listed:
-        name, _, base = line.partition(" : ")
-        if base:
-            bases[name].append(base)
-        else:
-            cls, _, member = owner_of(line).rpartition(".")
-            members[cls][member].append(line.removeprefix(cls))
-    lines = set(listed)
-    for cls in list(bases):
-        offers, pending = defaultdict(list), deque(bases[cls])
-        while pending:
-            base = pending.popleft()
-            pending += bases[base]
-            for member in members[base].keys() - members[cls].keys():
-                offers[member].append(members[base][member])
-        # Where the bases differ, only the name is certain: the list does not give their order.
-        for member, choices in offers.items():
-            agreed = set.intersection(*map(set, choices))
-            lines.update(cls + ending for ending in {f".{member}", *agreed})
-    return lines
+def bases_in(line):
+    return line["bases"].split(", ") if line["bases"] else []
 
 
-def compare(listed, surface):
-    """The promises that are broken, and the lines that have yet to be listed."""
-    promised = with_inherited(listed)
-    known = {owner_of(line) for line in promised}
-    new = surface.brief - set(listed)
-    # A call that the list allows would now lack an argument.
-    demanded = {re.sub(r"/?\).*", "", line) for line in promised if line.endswith(" required")}
-    stricter = {
-        f"{line} (a new demand)"
-        for line in new
-        if line.endswith(" required")
-        and owner_of(line) in known
-        and re.sub(r"/?\).*", "", line) not in demanded
+def merged(members_of_bases):
+    """Of several bases, the first that has a member is the one that it is inherited from."""
+    return {name: call for each in reversed(members_of_bases) for name, call in each.items()}
+
+
+def inherited_members(lines):
+    """For each listed class, the calls of the members that only its bases list."""
+    bases, own = {line["name"]: bases_in(line) for line in lines}, defaultdict(dict)
+    for line in lines:
+        owner, _, member = line["name"].rpartition(".")
+        own[owner][member] = line["call"] or ""
+
+    def inherited(name):
+        return merged([inherited(base) | own[base] for base in bases.get(name, [])])
+
+    return {
+        name: {member: call for member, call in inherited(name).items() if member not in own[name]}
+        for name in bases
+        if bases[name]
     }
-    return sorted(promised - surface.whole | stricter), sorted(new)

@@ -1,61 +1,34 @@
 """api/python.txt lists what every 1.x release must keep. surface.py explains its lines."""
 
 import importlib
-import os
+import re
 import sys
 
 import pytest
 
 import tenure
 from conftest import ROOT
-from surface import Surface, assigned, compare, public_modules, statements
-
-# Programs for MXNet call or override these.
-ALSO_PUBLIC = """_alias _apply_weighting _barrier _children _collect_params_with_prefix _get_lr
-    _get_lrs _get_wd _get_wds _index_update_count _init_beta _init_bias _init_default _init_gamma
-    _init_one _init_weight _init_zero _optimizer _reg_params _reshape_like _set_attr _set_updater
-    _update_count"""
+from surface import Surface
 
 
-def check(path, surface, rewrite=False):
-    listed = path.read_text().splitlines()
-    broken, new = compare(listed, surface)
-    assert not broken, "these break programs that run on an earlier release:\n" + "\n".join(broken)
-    if rewrite:
-        path.write_text("".join(f"{line}\n" for line in sorted([*listed, *new])))
-        return
-    assert not new, (
-        "these are public, but not yet listed. Make them private, or promise them for ever with "
-        "TENURE_TEST_REWRITE=1:\n" + "\n".join(new)
-    )
-    assert listed == sorted(set(listed))
-
-
-def test_the_public_surface_is_as_listed():
-    surface = Surface(tenure, ALSO_PUBLIC.split(), [tenure.executor.Executor])
-    check(ROOT / "api/python.txt", surface, bool(os.environ.get("TENURE_TEST_REWRITE")))
-
-
-def test_what_a_public_module_defines_is_exported_or_private():
-    strays = [
-        f"{module.__name__}.{name}"
-        for module in public_modules(tenure)
-        if "Generated from" not in module.__doc__
-        for statement in statements(module)
-        for name in assigned(statement)
-        if not name.startswith("_") and name not in module.__all__
-    ]
-    assert strays == []
+def test_every_listed_name_is_kept():
+    listed = (ROOT / "api/python.txt").read_text().splitlines()
+    assert "tenure.nd = tenure.ndarray" in listed
+    broken = Surface(tenure).broken(listed)
+    assert not broken, "Programs for an earlier release need these:\n" + "\n".join(broken)
 
 
 RELEASED = """
-__all__ = ["Base", "Child", "Error", "Other", "load"]
+__all__ = ["Base", "Child", "Error", "Other", "join", "load", "unshown"]
 
 def load(path, strict=False, *, mode="r"): ...
+def join(first, /, *more, axis=None, **options): ...
+def unshown(): ...
 
 class Base:
     def __init__(self, size):
         self.size = size
+        self.unshown_count = 0
     def run(self, data): ...
     @staticmethod
     def make(): ...
@@ -67,73 +40,89 @@ class Error(ValueError): ...
 
 Other = Child
 """
+LISTED = """
+sample
+sample.Base(size)
+sample.Base.make() static
+sample.Base.run(data)
+sample.Base.size
+sample.Child(size) : sample.Base
+sample.Child.stop()
+sample.Error : ValueError
+sample.Other = sample.Child
+sample.join(first, /, *more, axis=..., **options)
+sample.load(path, strict=False, *, mode='r')
+""".strip().splitlines()
 
 
 @pytest.fixture
-def check_edited(tmp_path, monkeypatch):
-    """Lists a small package, and gives a function that checks it after replacing some text."""
+def edited(tmp_path, monkeypatch):
+    """A function that gives the surface of the sample package after replacing some of its text."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    listing = tmp_path / "api.txt"
     (tmp_path / "sample").mkdir()
 
-    def run(old, new, rewrite=False):
+    def surface(old, new):
         assert old in RELEASED
         (tmp_path / "sample/__init__.py").write_text(RELEASED.replace(old, new))
         importlib.invalidate_caches()
-        try:
-            check(listing, Surface(importlib.import_module("sample")), rewrite)
-        finally:
-            del sys.modules["sample"]
-        return set(listing.read_text().splitlines())
+        return Surface(importlib.import_module("sample"))
 
-    listing.touch()
-    run("", "", rewrite=True)
-    return run
+    yield surface
+    del sys.modules["sample"]
 
 
-@pytest.mark.parametrize("rewrite", [False, True])
+def test_a_list_has_only_the_kept_names(edited):
+    assert edited("", "").lines(lambda name: "unshown" not in name) == LISTED
+
+
 @pytest.mark.parametrize(
     ("old", "new", "named"),
     [
-        (', "load"', "", "sample.load"),
-        ("strict=False", "exact=False", r"load\(strict\) 1 optional"),
-        ("strict=False", "strict", r"load\(strict\) 1 optional"),
-        ("strict=False", "strict=True", r"load\(strict\) gets False"),
-        ("def stop", "@property\n    def stop", r"Child.stop\(\)"),
-        ("@staticmethod\n    def make()", "def make(self)", r"Base.make\(\) static"),
-        ("strict=False", "first=0, strict=False", r"load\(strict\) 1 optional"),
-        ("strict=False, *", "*, strict=False", r"load\(strict\) 1 optional"),
-        ("path, strict", "path, /, strict", r"load\(path\) 0 required"),
-        ('mode="r"', 'mode="r", owner', r"load\(owner\) keyword required"),
-        ("stop(self)", "stop(self, when)", r"Child.stop\(when\) 0 required"),
-        ("stop(self)", "__init__(self, size, depth): ...\n    def stop(self)", r"Child\(depth\)"),
-        ("stop(self)", "run(self, data, more): ...\n    def stop(self)", r"Child.run\(more\)"),
-        ("stop(self)", "run(self, x): ...\n    def stop(self)", r"Child.run\(data\)"),
+        (', "load"', "", "load"),
+        ("strict=False", "exact=False", "load"),
+        ("strict=False", "strict", "load"),
+        ("strict=False", "strict=True", "load"),
+        ("strict=False", "first=0, strict=False", "load"),
+        ("strict=False, *", "*, strict=False", "load"),
+        ("path, strict", "path, /, strict", "load"),
+        ('mode="r"', 'mode="r", owner', "load"),
+        (', *, mode="r"', ", **mode", "load"),
+        ("*more", "second=None, *more", "join"),
+        ("axis=None", "axis", "join"),
+        (", **options", "", "join"),
+        ("def stop", "@property\n    def stop", "Child.stop"),
+        ("@staticmethod\n    def make()", "def make(self)", "Base.make"),
+        ("stop(self)", "stop(self, when)", "Child.stop"),
+        ("stop(self)", "__init__(self, size, depth): ...\n    def stop(self)", "Child"),
+        ("stop(self)", "run(self, data, more): ...\n    def stop(self)", "Child.run"),
+        ("stop(self)", "run(self, x): ...\n    def stop(self)", "Child.run"),
         ("self.size =", "self._size =", "Base.size"),
-        ("Child(Base)", "Child", "Child : sample.Base"),
-        ("Error(ValueError)", "Error(TypeError)", "Error : ValueError"),
-        ("Other = Child", "Other = Base", "Other = sample.Child"),
+        ("Child(Base)", "Child", "Child"),
+        ("Error(ValueError)", "Error(TypeError)", "Error"),
+        ("Other = Child", "Other = Base", "Other"),
     ],
 )
-def test_a_break_fails_and_cannot_be_rewritten_away(check_edited, old, new, named, rewrite):
-    with pytest.raises(AssertionError, match=f"(?s)^these break.*{named}"):
-        check_edited(old, new, rewrite)
+def test_a_break_is_noticed(edited, old, new, named):
+    broken = edited(old, new).broken(LISTED)
+    assert f"sample.{named}" in [re.match(r"[\w.]+", line)[0] for line in broken]
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "added"),
+    ("old", "new"),
     [
-        ('mode="r"', 'mode="r", owner=None', "sample.load(owner) keyword optional"),
-        ("path, strict", "path=None, strict", "sample.load(path) 0 optional"),
-        ("*, mode", "mode", "sample.load(mode) 2 optional"),
-        ("stop(self)", "wait(self, time): ...\n    def stop(self)", "sample.Child.wait"),
-        ("run(self, data)", "stop(self): ...\n    def run(self, data)", "sample.Base.stop"),
+        ("unshown", "renamed"),
+        ('mode="r"', 'mode="r", owner=None'),
+        ("path, strict", "path=None, strict"),
+        ("*, mode", "mode"),
+        ("first, /", "renamed"),
+        ("axis=None", "axis=0"),
+        ("stop(self)", "helper(self, time): ...\n    def stop(self)"),
+        (
+            "Child(Base):\n",
+            "Middle(Base):\n    def stop(self): ...\nclass Child(Middle):\n    pass #",
+        ),
     ],
 )
-def test_an_addition_fails_until_it_is_listed(check_edited, old, new, added):
-    before = check_edited("", "")
-    with pytest.raises(AssertionError, match=r"^these are public"):
-        check_edited(old, new)
-    assert check_edited(old, new, rewrite=True) >= before | {added}
-    assert check_edited(old, new) > before
+def test_any_other_change_needs_no_edit_of_the_list(edited, old, new):
+    assert edited(old, new).broken(LISTED) == []

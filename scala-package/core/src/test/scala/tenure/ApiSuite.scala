@@ -1,14 +1,10 @@
 package tenure
 
-import java.nio.file.Files
-
-import scala.jdk.CollectionConverters._
-
 class ApiSuite extends Checked {
   private lazy val api = PublicApi.around(classOf[NDArray])
 
-  test("the public API is that of api/jvm.txt") {
-    FrozenApi.check(FrozenApi.repository.resolve("api/jvm.txt"), api)
+  test("programs that use the lines of api/jvm.txt still compile") {
+    FrozenApi.check("jvm.txt", api)
   }
 
   test("it goes by Scala's visibility") {
@@ -24,27 +20,46 @@ class ApiSuite extends Checked {
     for (name <- classes) assert(api.exists(line => line.startsWith(s"$name: class") && line.contains("serial(")), name)
   }
 
-  /** The list after the check. */
-  private def checked(listed: Seq[String], present: Seq[String], adds: Boolean = false): Seq[String] = inFolder {
-    folder =>
-      val file = Files.write(folder.resolve("api.txt"), listed.asJava)
-      FrozenApi.check(file, present.toSet, adds)
-      Files.readAllLines(file).asScala.toSeq
+  private def assertBreaks(listed: Seq[String], present: String*): Unit =
+    assertEquals(FrozenApi.broken(listed, (listed.init ++ present).toSet), Seq(listed.last))
+
+  private def assertKeeps(listed: Seq[String], present: String*): Unit =
+    assertEquals(FrozenApi.broken(listed, (listed.init ++ present).toSet), Nil)
+
+  test("a line that is gone fails, and one that is new needs no listing") {
+    val all = PublicApi.of("tenure.Shape").distinct
+    assertEquals(FrozenApi.broken(all.tail, all.toSet), Nil)
+    for (line <- all) assertEquals(FrozenApi.broken(all, all.toSet - line), Seq(line))
   }
 
-  test("a line that is gone fails, even when rewriting, and one that is new fails until it is added") {
-    val all = PublicApi.of("tenure.Shape").distinct.sorted
-    assertEquals(checked(all, all), all)
-    for (adds <- Seq(false, true)) fails[munit.FailException](s"is gone:\n${all.head}")(checked(all, all.tail, adds))
-    fails[munit.FailException](s"TENURE_TEST_REWRITE=1:\n${all.head}")(checked(all.tail, all))
-    assertEquals(checked(all.tail, all, adds = true), all)
+  test("a method for Scala alone may gain defaults, and last parameters that have them") {
+    val listed = Seq("A.f(x: Int, y: Option[Int] = _): Int")
+    assertKeeps(listed, "A.f(x: Int = _, y: Option[Int] = _): Int")
+    assertKeeps(listed, "A.f(x: Int, y: Option[Int] = _, z: (Int, Int) = _, w: Int = _): Int")
+    assertBreaks(listed, "A.f(x: Int, y: Option[Int]): Int")
+    assertBreaks(listed, "A.f(x: Int, renamed: Option[Int] = _): Int")
+    assertBreaks(listed, "A.f(x: Int, z: Int = _, y: Option[Int] = _): Int")
+    assertBreaks(listed, "A.f(x: Int, y: Option[Int] = _, z: Int): Int")
+    assertBreaks(listed, "A.f(x: Int, y: Option[Int] = _): Long")
   }
 
-  test("a method may gain a last parameter with a default, if its old form stays") {
-    val (old, kept) = ("A.f(x: Int = _): Int", "A.f(x: Int): Int")
-    val (atTheEnd, inFront) = ("A.f(x: Int = _, y: Int = _): Int", "A.f(y: Int = _, x: Int = _): Int")
-    assertEquals(checked(Seq(old), Seq(kept, atTheEnd), adds = true), Seq(old, atTheEnd, kept))
-    for (broken <- Seq(Seq(atTheEnd), Seq(kept), Seq(kept, inFront)))
-      fails[munit.FailException]("is gone")(checked(Seq(old), broken, adds = true))
+  test("a method that Java calls, a subclass overrides or a pattern matches gains no parameter") {
+    assertBreaks(Seq("A.f(x: Int): Seq[Int]"), "A.f(x: Int, y: Int = _): Seq[Int]")
+    assertBreaks(Seq("A.f(x: java.util.List[A]): A"), "A.f(x: java.util.List[A], y: Int = _): A")
+    assertBreaks(Seq("A: class open", "A#f(x: Seq[A]): A"), "A#f(x: Seq[A], y: Int = _): A")
+    assertKeeps(Seq("A: class", "A#f(x: Seq[A]): A"), "A#f(x: Seq[A], y: Int = _): A")
+    assertBreaks(Seq("A: class case", "A#new(x: Seq[A])"), "A#new(x: Seq[A], y: Int = _)")
+    assertKeeps(Seq("A: class open", "A#new(x: Seq[A])"), "A#new(x: Seq[A], y: Int = _)")
+  }
+
+  test("a method may move to a parent, and a class may ask less of its subclasses") {
+    assertKeeps(Seq("A#f: Int"), "A <: B", "B#f: Int")
+    assertBreaks(Seq("A#f: Int"), "C <: B", "B#f: Int")
+    assertBreaks(Seq("A#new()"), "A <: B", "B#new()")
+    assertKeeps(Seq("A: class"), "A: class open needs(f)")
+    assertKeeps(Seq("A: class open needs(f, g)"), "A: class open needs(g)")
+    assertBreaks(Seq("A: class open needs(f)"), "A: class open needs(f, g)")
+    assertBreaks(Seq("A: class open"), "A: class")
+    assertBreaks(Seq("A: class serial(1)"), "A: class serial(2)")
   }
 }

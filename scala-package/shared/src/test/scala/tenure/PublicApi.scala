@@ -7,7 +7,7 @@ import scala.jdk.CollectionConverters._
 import scala.reflect.runtime.universe
 import scala.util.{Try, Using}
 
-/** What a user's Scala can name, as the lines of api/jvm.txt and api/spark.txt. docs/jvm.md says how to read them. */
+/** What a user's Scala can name, in the form of api/jvm.txt. docs/contributing.md says how to read the lines. */
 object PublicApi {
   import universe.{ClassSymbol, MethodSymbol, NoSymbol, NoType, Type, definitions, Symbol => Member}
 

@@ -10,8 +10,8 @@ import tenure._
 class ReleaseSuite extends SparkChecks("local[2]") {
   private def saved(name: String) = FrozenApi.repository.resolve(s"tests/fixtures/1.0/jvm/spark/$name").toString
 
-  test("the public API is that of api/spark.txt") {
-    FrozenApi.check(FrozenApi.repository.resolve("api/spark.txt"), PublicApi.around(classOf[NetworkModel]))
+  test("programs that use the lines of api/spark.txt still compile") {
+    FrozenApi.check("spark.txt", PublicApi.around(classOf[NetworkModel]))
   }
 
   test("the model and the estimator that 1.0 saved give its predictions") {
