@@ -1,11 +1,7 @@
 """Tenure: MXNet's API on a runtime whose memory is owned, bounded and explainable."""
 
-# isort: off
-# Arrays come first, because the modules that they and custom operators share import each other.
-from tenure import _native, ndarray
-
-# isort: on
 from tenure import (
+    _native,
     attribute,
     autograd,
     base,
@@ -23,6 +19,7 @@ from tenure import (
     model,
     module,
     name,
+    ndarray,
     numpy,
     numpy_extension,
     operator,

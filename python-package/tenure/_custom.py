@@ -1,14 +1,15 @@
-"""What the native code calls to run a custom operator."""
+"""What the native code calls to run a custom operator, and the registered ones by their names."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from tenure import _native
 from tenure._scope import _apart
 from tenure._variables import Setting
+from tenure.base import NotSupportedError
 
 if TYPE_CHECKING:
     from tenure.ndarray.ndarray import NDArray
@@ -44,6 +45,22 @@ class Definition(Protocol):
         wanted: list[bool],
     ) -> Sequence[NDArray | None]:
         """A gradient for each input."""
+
+
+Factory: TypeAlias = Callable[[Mapping[str, str]], Definition]
+_factories: dict[str, Factory] = {}
+
+
+def register_factory(op_type: str, factory: Factory) -> None:
+    """`factory` makes a definition from the attributes of a call or of a graph's node."""
+    _native.register_custom(op_type, factory)
+    _factories[op_type] = factory
+
+
+def define(op_type: str, attributes: Mapping[str, str]) -> Definition:
+    if op_type not in _factories:
+        raise NotSupportedError(f"no custom operator is registered as {op_type!r}")
+    return _factories[op_type](attributes)
 
 
 @contextmanager

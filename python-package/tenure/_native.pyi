@@ -7,7 +7,7 @@ from numpy.typing import NDArray as HostArray
 from tenure._binding import Binding
 from tenure._custom import Definition, Spec
 from tenure._scope import ResourceScope
-from tenure.executor import _BoundGraph
+from tenure.executor import _BoundGraph, _Graph
 from tenure.gluon.block._tracing import CompiledGraph, Trace, _TraceHandle
 from tenure.io._readers import _Reader
 from tenure.kvstore import _Store
@@ -144,7 +144,7 @@ def symbol_to_json(symbol: Symbol, /) -> str: ...
 
 # Executors and compiled graphs
 def bind(
-    symbol: Symbol, device_type: int, index: int, bindings: tuple[Binding, ...], /
+    symbol: _Graph, device_type: int, index: int, bindings: tuple[Binding, ...], /
 ) -> _BoundGraph: ...
 def executor_array(executor: _BoundGraph, name: str, /) -> NDArray: ...
 def executor_gradient(executor: _BoundGraph, name: str, /) -> NDArray | None: ...

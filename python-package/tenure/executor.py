@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from tenure import _native, autograd
 from tenure._binding import Binding, binding
@@ -13,13 +13,26 @@ from tenure.base import ArgumentError, ArgumentTypeError
 from tenure.context import Context
 from tenure.ndarray import NDArray
 
-if TYPE_CHECKING:
-    from tenure.symbol.symbol import Symbol
-
 __all__ = ["Executor"]
 
 _Arrays: TypeAlias = Sequence[NDArray] | Mapping[str, NDArray]
 _Requests: TypeAlias = str | Sequence[str] | Mapping[str, str]
+
+
+class _Graph(Protocol):
+    """What an executor asks of its symbol."""
+
+    def __len__(self) -> int: ...
+
+    def list_arguments(self) -> list[str]: ...
+
+    def list_auxiliary_states(self) -> list[str]: ...
+
+    def list_inputs(self) -> list[str]: ...
+
+    def list_outputs(self) -> list[str]: ...
+
+    def debug_str(self) -> str: ...
 
 
 class _BoundGraph(_native.Handle):
@@ -70,7 +83,7 @@ class Executor:
     Each forward pass overwrites `outputs`, and each backward pass the arrays of `grad_dict`.
     """
 
-    def __init__(self, bound: _BoundGraph, symbol: Symbol, ctx: Context) -> None:
+    def __init__(self, bound: _BoundGraph, symbol: _Graph, ctx: Context) -> None:
         self._bound, self._symbol, self._ctx = bound, symbol, ctx
         arguments, auxiliary = symbol.list_arguments(), symbol.list_auxiliary_states()
         with _unscoped():
@@ -80,7 +93,7 @@ class Executor:
             self.outputs = [_native.executor_output(bound, index) for index in range(len(symbol))]
 
     @classmethod
-    def _create(cls, symbol: Symbol, ctx: Context, bindings: Sequence[Binding]) -> Executor:
+    def _create(cls, symbol: _Graph, ctx: Context, bindings: Sequence[Binding]) -> Executor:
         if not isinstance(ctx, Context):
             raise ArgumentTypeError(f"ctx must be a Context, such as cpu(), not {ctx!r}")
         bound = _native.bind(symbol, ctx.device_typeid, ctx.device_id, tuple(bindings))
@@ -89,7 +102,7 @@ class Executor:
     @classmethod
     def _bind(
         cls,
-        symbol: Symbol,
+        symbol: _Graph,
         ctx: Context,
         args: _Arrays,
         args_grad: _Arrays | None,
@@ -110,7 +123,7 @@ class Executor:
     @classmethod
     def _allocate(
         cls,
-        symbol: Symbol,
+        symbol: _Graph,
         ctx: Context,
         shapes: Mapping[str, Sequence[int]],
         types: Mapping[str, DTypeLike],

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from tenure import _dtypes, _native
-from tenure._custom import Spec, user_code
-from tenure.base import ArgumentError, NotSupportedError
+from tenure import _dtypes
+from tenure._custom import Spec, register_factory, user_code
+from tenure.base import ArgumentError
 from tenure.context import Context, current_context
-from tenure.ndarray import _internal, op
-
-if TYPE_CHECKING:
-    from tenure.ndarray.ndarray import NDArray
+from tenure.ndarray import NDArray, _internal, op
 
 __all__ = ["CustomOp", "CustomOpProp", "get_all_registered_operators", "register"]
 
@@ -190,7 +187,6 @@ class _Registered:
         return [*gradients, *[None] * self.auxiliary_count]
 
 
-_classes: dict[str, type[CustomOpProp]] = {}
 _Class = TypeVar("_Class", bound=type[CustomOpProp])
 
 
@@ -198,8 +194,7 @@ def register(reg_name: str) -> Callable[[_Class], _Class]:
     """A class decorator that makes a CustomOpProp available as `op_type=reg_name`."""
 
     def add(cls: _Class) -> _Class:
-        _native.register_custom(reg_name, functools.partial(_Registered, reg_name, cls))
-        _classes[reg_name] = cls
+        register_factory(reg_name, functools.partial(_Registered, reg_name, cls))
         return cls
 
     return add
@@ -208,9 +203,3 @@ def register(reg_name: str) -> Callable[[_Class], _Class]:
 def get_all_registered_operators() -> list[str]:
     """The names of the built-in operators, with their aliases."""
     return [*op.__all__, *_internal.__all__, "Custom"]
-
-
-def _define(op_type: str, attributes: Mapping[str, str]) -> _Registered:
-    if op_type not in _classes:
-        raise NotSupportedError(f"no custom operator is registered as {op_type!r}")
-    return _Registered(op_type, _classes[op_type], attributes)

@@ -4,20 +4,28 @@ from __future__ import annotations
 
 import re
 import weakref
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Protocol
 
 from tenure.base import StateError
 
 if TYPE_CHECKING:
-    from tenure.gluon.block._plain import Block
+    from tenure.gluon._edition import Watched
     from tenure.gluon.parameter._parameter import Parameter
+
+
+class Network(Protocol):
+    """What a collection asks of the block that it came from."""
+
+    def _checked_params(self) -> list[Parameter]: ...
+
+    def _walk(self) -> Iterator[tuple[str, Watched]]: ...
 
 
 class Collection:
     """What one call of `collect_params` found. It does not keep the block alive."""
 
-    def __init__(self, block: Block, select: str | None, found: Iterable[Parameter]) -> None:
+    def __init__(self, block: Network, select: str | None, found: Iterable[Parameter]) -> None:
         self._block, self._select = weakref.ref(block), select
         self._found = [weakref.ref(param) for param in found]
         self._late: list[Parameter] = []

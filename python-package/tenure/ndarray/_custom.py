@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from tenure import _native
+from tenure._custom import define
 from tenure.base import ArgumentError
 from tenure.ndarray.ndarray import NDArray
-from tenure.operator import _define
 
 
 def Custom(
@@ -19,7 +19,7 @@ def Custom(
     """
     named = {key: value for key, value in kwargs.items() if isinstance(value, _native.Handle)}
     attributes = {key: str(value) for key, value in kwargs.items() if key not in named}
-    definition = _define(op_type, attributes)
+    definition = define(op_type, attributes)
     positional = list(data)
     inputs = [
         named.pop(input_name) if input_name in named else positional.pop(0)

@@ -6,24 +6,31 @@ import functools
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from tenure import _native
 from tenure._native import RECORDING, TRAINING
 from tenure.base import ArgumentTypeError, NotSupportedError, StateError, TenureError
 from tenure.gluon.block._tracing import Sample, TracedCall, split_arguments
 
-if TYPE_CHECKING:
-    from tenure.gluon.block._hybrid import HybridBlock
-
 _GUARDS = "__guards__"
+
+
+class Exportable(Protocol):
+    """What an export asks of a hybrid block."""
+
+    _active: bool
+    _calls: tuple[TracedCall, ...]
+    _wrapper_call: tuple[Callable[..., Any], Sample] | None
+
+    def _trace(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
 def has_no_graph(function: str) -> Exception:
     return NotSupportedError(f"{function} is a Function, so it cannot be saved or be in a symbol")
 
 
-def note_calls(kind: type[HybridBlock], name: str) -> None:
+def note_calls(kind: type[Exportable], name: str) -> None:
     """Makes a subclass's own method of that name leave its latest call for `export`.
 
     Such a method wraps the block's graph, so what it computes around that is in no trace.
@@ -33,7 +40,7 @@ def note_calls(kind: type[HybridBlock], name: str) -> None:
         return
 
     @functools.wraps(method)
-    def noting(block: HybridBlock, /, *args: Any, **kwargs: Any) -> Any:
+    def noting(block: Exportable, /, *args: Any, **kwargs: Any) -> Any:
         result = method(block, *args, **kwargs)  # The outermost wrapper returns last.
         if block._active and _native.trace.get() is None:
             with suppress(ArgumentTypeError):  # It takes what no model can, such as a file's name.
@@ -46,7 +53,7 @@ def note_calls(kind: type[HybridBlock], name: str) -> None:
     setattr(kind, name, noting)
 
 
-def call_to_export(block: HybridBlock) -> TracedCall:
+def call_to_export(block: Exportable) -> TracedCall:
     """A call like the block's latest, whose graph predicts as the block does now.
 
     If the block's graph for training predicts the same, it is that one, so that a model which is

@@ -2,29 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from tenure import _native
 from tenure.base import MismatchError
+from tenure.gluon._hooks import HookHandle
 from tenure.gluon._nesting import leaves
+from tenure.gluon.parameter import ParameterDict
 from tenure.ndarray import NDArray
 
-if TYPE_CHECKING:
-    from tenure.gluon.block._plain import Block
-
 _WIDTH = 80
+
+
+class Layer(Protocol):
+    """What a summary asks of a block."""
+
+    @property
+    def params(self) -> ParameterDict: ...
+
+    def __call__(self, *args: Any) -> Any: ...
+
+    def register_forward_hook(self, hook: Callable[..., Any]) -> HookHandle: ...
+
+    def _walk(self) -> Iterator[tuple[str, Layer]]: ...
 
 
 def _shapes(value: Any) -> str:
     return ", ".join(str(leaf.shape) for leaf in leaves(value) if isinstance(leaf, NDArray))
 
 
-def summarize(network: Block, inputs: tuple[Any, ...]) -> str:
+def summarize(network: Layer, inputs: tuple[Any, ...]) -> str:
     rows: list[tuple[object, ...]] = [("Input", _shapes(inputs), 0)]
     used = []
 
-    def note(block: Block, _: object, outputs: Any) -> None:
+    def note(block: Layer, _: object, outputs: Any) -> None:
         if _native.trace.get() is None:  # And not while deferred shapes are inferred.
             used.extend(block.params.values())
             count = sum(param._stored().size for param in block.params.values())

@@ -154,6 +154,14 @@ class _OnFirst:
         return (self.fn(first), *rest) if rest else self.fn(first)
 
 
+def _works_on_batches(transform: Any) -> bool:
+    """Whether it gives for a batch just what it gives for each image.
+
+    Its own class must say so with `_takes_batches`, since a subclass might not do the same.
+    """
+    return "_takes_batches" in vars(type(transform)) and bool(transform._takes_batches)
+
+
 class _Transformed(Dataset):
     def __init__(self, source: Dataset, fn: Callable[..., Any]) -> None:
         self._source, self._fn = source, fn
@@ -166,8 +174,6 @@ class _Transformed(Dataset):
         return len(self._source)
 
     def _gather(self, indices: Sequence[int]) -> list[NDArray] | None:
-        from tenure.gluon.data.vision.transforms import _works_on_batches  # It imports this module.
-
         if not (isinstance(self._fn, _OnFirst) and _works_on_batches(self._fn.fn)):
             return None
         fields = self._source._gather(indices)

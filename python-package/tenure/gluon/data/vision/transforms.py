@@ -9,6 +9,7 @@ from typing import Any
 from tenure import image
 from tenure._dtypes import DTypeLike
 from tenure.gluon.block import Block, HybridBlock
+from tenure.gluon.data.dataset import _works_on_batches
 from tenure.gluon.nn import Lambda, Sequential
 
 __all__ = [
@@ -47,9 +48,15 @@ class Compose(Sequential):
         super().__init__()
         self.add(*(each if isinstance(each, Block) else Lambda(each) for each in transforms))
 
+    @property
+    def _takes_batches(self) -> bool:
+        return all(map(_works_on_batches, self))
+
 
 class Cast(HybridBlock):
     """Converts to a type."""
+
+    _takes_batches = True
 
     def __init__(self, dtype: DTypeLike = "float32") -> None:
         super().__init__()
@@ -62,12 +69,16 @@ class Cast(HybridBlock):
 class ToTensor(HybridBlock):
     """From (height, width, channels) in 0..255 to float32 (channels, height, width) in 0..1."""
 
+    _takes_batches = True
+
     def hybrid_forward(self, F: Any, x: Any) -> Any:
         return F.image.to_tensor(x)
 
 
 class Normalize(HybridBlock):
     """(x - mean) / std for (channels, height, width); each is a number, or one for each channel."""
+
+    _takes_batches = True
 
     def __init__(self, mean: Any = 0.0, std: Any = 1.0) -> None:
         super().__init__()
@@ -80,6 +91,8 @@ class Normalize(HybridBlock):
 class Resize(HybridBlock):
     """To a size; with `keep_ratio`, one number is the shorter side."""
 
+    _takes_batches = True
+
     def __init__(self, size: _Size, keep_ratio: bool = False, interpolation: int = 1) -> None:
         super().__init__()
         self._size, self._keep_ratio, self._interpolation = size, keep_ratio, interpolation
@@ -90,6 +103,8 @@ class Resize(HybridBlock):
 
 class CropResize(HybridBlock):
     """Cuts out a rectangle, and resizes it if there is a `size`."""
+
+    _takes_batches = True
 
     def __init__(
         self,
@@ -285,10 +300,3 @@ class RandomApply(Block):
 
     def forward(self, x: Any) -> Any:
         return self._transforms(x) if random.random() < self._p else x
-
-
-def _works_on_batches(transform: Any) -> bool:
-    """Whether it gives for a batch just what it gives for each image. A subclass might not."""
-    if type(transform) is Compose:
-        return all(map(_works_on_batches, transform))
-    return type(transform) in (Cast, ToTensor, Normalize, Resize, CropResize)
