@@ -24,9 +24,9 @@ class Lattice {
   // Returns the loss, and adds its gradient; labels that no path gives have an infinite loss, and no gradient.
   // The arrays are those of the whole batch. All of a team's threads make this
   // call, and team.ForEach(count, visit) shares out a loop between them.
-  template <class Team>
-  TN_HOST_DEVICE double Solve(const Team& team, const double* scores, const int64_t* labels, double* room,
-                              double* gradient) const {
+  template <class Team, class T>
+  TN_HOST_DEVICE double Solve(const Team& team, const T* scores, const int64_t* labels, double* room,
+                              T* gradient) const {
     if (steps_ == 0) return states_ == 1 ? 0 : -kNever;
     double* before = room;
     double* after = room + steps_ * states_;
@@ -37,7 +37,8 @@ class Lattice {
     team.ForEach(steps_, [&](int64_t time) {
       for (int64_t state = 0, at = time * states_; state < states_; ++state, ++at) {
         const int64_t place = first_score_ + time * stride_ + ClassOf(labels, state);
-        if (before[at] != kNever) gradient[place] -= std::exp(before[at] + after[at] - scores[place] - total);
+        if (before[at] != kNever)
+          gradient[place] -= static_cast<T>(std::exp(before[at] + after[at] - scores[place] - total));
       }
     });
     return -total;
@@ -56,15 +57,15 @@ class Lattice {
   }
 
   // The probability of each state at each time, from all that lies before it, or after it.
-  template <class Team>
-  TN_HOST_DEVICE void Sweep(const Team& team, const double* scores, const int64_t* labels, bool backwards,
+  template <class Team, class T>
+  TN_HOST_DEVICE void Sweep(const Team& team, const T* scores, const int64_t* labels, bool backwards,
                             double* table) const {
     const auto place = [&](int64_t time, int64_t state) {
       return backwards ? (steps_ - time) * states_ - 1 - state : time * states_ + state;
     };
     const auto label = [&](int64_t state) { return ClassOf(labels, backwards ? states_ - 1 - state : state); };
     for (int64_t time = 0; time < steps_; ++time) {
-      const double* now = scores + first_score_ + (backwards ? steps_ - 1 - time : time) * stride_;
+      const T* now = scores + first_score_ + (backwards ? steps_ - 1 - time : time) * stride_;
       team.ForEach(states_, [&](int64_t state) {
         double reach = time == 0 && state < 2 ? 0 : kNever;
         const bool may_skip = state >= 2 && label(state) != label(state - 2);

@@ -1,4 +1,5 @@
 #include "kernels/cpu/gemm/gemm.h"
+#include "kernels/cpu/gemm/tiled_product.h"
 #include "kernels/cpu/kernels.h"
 
 namespace tn::cpu {
@@ -6,6 +7,7 @@ namespace {
 
 void Multiply(Call& call, GemmShape shape, bool has_bias) {
   shape.epilogue = Epilogue::Of(call.attrs());
+  if (NeedsTiles(call, shape)) return MultiplyInTiles(call, shape, has_bias);
   VisitFloating(call.output(0).dtype, [&]<class T>(T) {
     const T* other = shape.epilogue.reads_other() ? call.Read<T>(call.input_count() - 1) : nullptr;
     Gemm(call, shape, call.Read<T>(0), call.Read<T>(1), has_bias ? call.Read<T>(2) : nullptr, call.Write<T>(0), other);

@@ -1,5 +1,6 @@
 // Batch normalisation. The data is seen as rows: of one element for each channel if it is channels-last, and otherwise
-// of one channel's pixels.
+// of one channel's pixels. Half-precision data is converted one block at a time, once for the sums and once for the
+// result.
 #include <cmath>
 
 #include "kernels/api/epilogue.h"
@@ -7,6 +8,7 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/runtime/call.h"
 #include "kernels/cpu/runtime/thread_pool.h"
+#include "kernels/cpu/runtime/tiles.h"
 #include "kernels/shared/axes.h"
 
 // clang-format off
@@ -22,6 +24,8 @@ namespace {
 
 // The elements of one channel that are summed in the data's own type. The sums of such segments are added in float64.
 constexpr int64_t kSegment = 128;
+// About the elements that are converted at a time.
+constexpr int64_t kBlockElements = 1 << 17;
 
 template <class T>
 class Channels {
@@ -40,19 +44,52 @@ class Channels {
     bool across;  // Each lane is another channel.
   };
 
+  // Two sums for each channel, over the blocks so far.
+  struct Totals {
+    std::array<double, 2>* of_channel;
+    T* of_segment;
+    double terms = 0;
+  };
+
   // `index` is the position of the data among the call's inputs.
   Channels(Call& call, int index)
       : call_(call),
         split_(call.input(index).shape, ResolveAxis(call.attrs().Int("axis"), call.input(index).shape.rank())) {
     const Layout channels_last = Layout::ChannelsLast({split_.outer, split_.length, split_.inner});
-    if (channels_last.plain() || call.StoredLayout(index) != channels_last) return;
-    layout_ = channels_last;
-    split_ = AxisSplit(split_.outer * split_.inner, split_.length, 1);
+    if (!channels_last.plain() && call.StoredLayout(index) == channels_last) {
+      layout_ = channels_last;
+      split_ = AxisSplit(split_.outer * split_.inner, split_.length, 1);
+    }
+    block_ = split_.outer;
+    if (call.input(index).dtype != kDTypeOf<T> && width() > 0)
+      block_ = std::min(block_, CeilDiv(kBlockElements, width()));
   }
 
-  Layout layout() const { return layout_; }
   int64_t count() const { return split_.length; }
   double size() const { return static_cast<double>(split_.outer * split_.inner); }
+
+  // For an array in the data's shape.
+  TileReader<T> Reader(int input) const { return {call_, input, width(), block_ * width(), layout_}; }
+  TileWriter<T> Writer(int output, InPlace in_place) const {
+    return {call_, output, width(), block_ * width(), layout_, in_place};
+  }
+
+  // Calls visit(the block's channels, its place in the arrays).
+  template <class Visitor>
+  void ForEachBlock(const Visitor& visit) const {
+    Channels block = *this;
+    for (int64_t first = 0; first < split_.outer; first += block_) {
+      block.split_.outer = std::min(block_, split_.outer - first);
+      visit(block, Tile{{first, first + block.split_.outer}, {0, width()}});
+    }
+  }
+
+  Totals NewTotals() const {
+    const Totals totals{call_.Scratch<std::array<double, 2>>(count()),
+                        call_.Scratch<T>(2 * SegmentsOf(block_) * count())};
+    std::fill_n(totals.of_channel, count(), std::array<double, 2>{});
+    return totals;
+  }
 
   template <class Visitor>
   void ForEachPlace(const Visitor& visit) const {
@@ -69,19 +106,18 @@ class Channels {
     });
   }
 
-  // Returns two sums for each channel. `sum(walk, 1 / elements)` gives those of one segment, for which
+  // Adds a block to the totals. `sum(walk, 1 / elements)` gives the two sums of one segment, for which
   // `walk(term)` adds up the pairs term(place). `merge(totals, elements so far, segment's sums, its elements)` takes
   // them.
   template <class Sum, class Merge>
-  const std::array<double, 2>* Reduce(const Sum& sum, const Merge& merge) const {
+  void Reduce(Totals& totals, const Sum& sum, const Merge& merge) const {
     const bool across = split_.inner == 1;
     const int64_t most = across ? kSegment : kSegment * kWidth<T>;
     const int64_t extent = across ? split_.outer : split_.inner;
     const int64_t per_run = CeilDiv(extent, most);
-    const int64_t segments = across ? per_run : split_.outer * per_run;
+    const int64_t segments = SegmentsOf(split_.outer);
     const auto size_of = [=](int64_t segment) { return std::min(most, extent - segment % per_run * most); };
-    T* sums = call_.Scratch<T>(2 * segments * count());
-    auto* totals = call_.Scratch<std::array<double, 2>>(count());
+    T* sums = totals.of_segment;
     const int64_t channels = count();
     const int64_t columns = across ? CeilDiv(channels, kWidth<T>) : channels;
     ParallelFor(segments * columns, kSegment * kWidth<T>, [=](int64_t begin, int64_t end) HWY_ATTR {
@@ -106,15 +142,14 @@ class Channels {
         Store(result.second, sums + (2 * segment + 1) * channels + channel, across ? channels - channel : 1);
       }
     });
-    std::fill_n(totals, channels, std::array<double, 2>{});
-    double before = 0;
+    double before = totals.terms;
     for (int64_t segment = 0; segment < segments; ++segment) {
       const auto size = static_cast<double>(size_of(segment));
       const T* own = sums + 2 * segment * channels;
-      for (int64_t c = 0; c < channels; ++c) merge(totals[c], before, own[c], own[channels + c], size);
+      for (int64_t c = 0; c < channels; ++c) merge(totals.of_channel[c], before, own[c], own[channels + c], size);
       before += size;
     }
-    return totals;
+    totals.terms = before;
   }
 
   struct Pair {
@@ -124,31 +159,42 @@ class Channels {
   };
 
  private:
+  int64_t width() const { return split_.length * split_.inner; }
+  int64_t SegmentsOf(int64_t outer) const {
+    return split_.inner == 1 ? CeilDiv(outer, kSegment) : outer * CeilDiv(split_.inner, kSegment * kWidth<T>);
+  }
+
   Call& call_;
   AxisSplit split_;
   Layout layout_;
+  int64_t block_;  // Counted along the outer axis.
 };
 
 bool UsesBatchStatistics(const Call& call) { return call.training() && !call.attrs().Bool("use_global_stats"); }
 
 // Each segment is centred on its own mean, and they are merged by the rule of Chan, Golub and LeVeque.
 template <class T>
-void FindStatistics(const Channels<T>& channels, const T* x, T* mean, T* variance) {
+void FindStatistics(const Channels<T>& channels, TileReader<T>& data, T* mean, T* variance) {
   using V = Lanes<T>;
   using Place = typename Channels<T>::Place;
   using Pair = typename Channels<T>::Pair;
-  const auto* totals = channels.Reduce(
-      [x](const auto& walk, V share) TN_INLINED {
-        const V centre = share * walk([&](Place p) TN_INLINED { return Pair{p.Element(x), V(0)}; }).first;
-        const auto square = [&](Place p)
-                                TN_INLINED { return Pair{(p.Element(x) - centre) * (p.Element(x) - centre), V(0)}; };
-        return Pair{centre, walk(square).first};
-      },
-      [](std::array<double, 2>& total, double before, double centre, double squares, double size) {
-        const double shift = (centre - total[0]) * (size / (before + size));
-        total[1] += squares + (centre - total[0]) * shift * before;
-        total[0] += shift;
-      });
+  auto sums = channels.NewTotals();
+  channels.ForEachBlock([&](const Channels<T>& block, Tile tile) HWY_ATTR {
+    block.Reduce(
+        sums,
+        [x = data.Read(tile)](const auto& walk, V share) TN_INLINED {
+          const V centre = share * walk([&](Place p) TN_INLINED { return Pair{p.Element(x), V(0)}; }).first;
+          const auto square = [&](Place p)
+                                  TN_INLINED { return Pair{(p.Element(x) - centre) * (p.Element(x) - centre), V(0)}; };
+          return Pair{centre, walk(square).first};
+        },
+        [](std::array<double, 2>& total, double before, double centre, double squares, double size) {
+          const double shift = (centre - total[0]) * (size / (before + size));
+          total[1] += squares + (centre - total[0]) * shift * before;
+          total[0] += shift;
+        });
+  });
+  const auto* totals = sums.of_channel;
   for (int64_t c = 0; c < channels.count(); ++c) {
     mean[c] = static_cast<T>(totals[c][0]);
     variance[c] = static_cast<T>(totals[c][1] / channels.size());
@@ -163,18 +209,18 @@ void Forward(Call& call) {
   using V = Lanes<T>;
   const Channels<T> channels(call, 0);
   const Epilogue epilogue = Epilogue::Of(call.attrs());
-  const T* x = call.Read<T>(0, channels.layout());
+  TileReader<T> data = channels.Reader(0);
   const T* gamma = call.attrs().Bool("fix_gamma") ? nullptr : call.Read<T>(1);
   const T* beta = call.Read<T>(2);
-  const T* residual = epilogue.residual ? call.Read<T>(5, channels.layout()) : nullptr;
-  T* y = call.Write<T>(0, channels.layout());
+  TileReader<T> other = epilogue.residual ? channels.Reader(5) : TileReader<T>();
+  const TileWriter<T> result = channels.Writer(0, InPlace::kNo);
   T* mean = call.Write<T>(1);
   T* variance = call.Write<T>(2);
   T* scale = call.Scratch<T>(channels.count());
   if (UsesBatchStatistics(call) && channels.size() > 0) {
     T* moving_mean = call.Update<T>(3);
     T* moving_variance = call.Update<T>(4);
-    FindStatistics(channels, x, mean, variance);
+    FindStatistics(channels, data, mean, variance);
     const double momentum = call.attrs().Float("momentum");
     for (int64_t c = 0; c < channels.count(); ++c) {
       moving_mean[c] = static_cast<T>(momentum * moving_mean[c] + (1 - momentum) * mean[c]);
@@ -188,10 +234,16 @@ void Forward(Call& call) {
   for (int64_t c = 0; c < channels.count(); ++c)
     scale[c] = static_cast<T>((gamma != nullptr ? gamma[c] : 1) / std::sqrt(variance[c] + epsilon));
   const T floor = epilogue.relu ? 0 : -std::numeric_limits<T>::infinity();
-  channels.ForEachPlace([=](typename Channels<T>::Place p) TN_INLINED {
-    V value = (p.Element(x) - p.Channel(mean)) * p.Channel(scale) + p.Channel(beta);
-    if (residual != nullptr) value = value + p.Element(residual);
-    p.Set(y, Select(value < V(floor), V(floor), value));
+  channels.ForEachBlock([&](const Channels<T>& block, Tile tile) HWY_ATTR {
+    const T* x = data.Read(tile);
+    const T* residual = other.Read(tile);
+    T* y = result.RoomFor(tile);
+    block.ForEachPlace([=](typename Channels<T>::Place p) TN_INLINED {
+      V value = (p.Element(x) - p.Channel(mean)) * p.Channel(scale) + p.Channel(beta);
+      if (residual != nullptr) value = value + p.Element(residual);
+      p.Set(y, Select(value < V(floor), V(floor), value));
+    });
+    result.Store(tile);
   });
 }
 
@@ -203,25 +255,32 @@ void Backward(Call& call) {
   using Pair = typename Channels<T>::Pair;
   const Channels<T> channels(call, 1);
   const bool fixes_gamma = call.attrs().Bool("fix_gamma");
-  const T* dy = call.Read<T>(0, channels.layout());
-  const T* x = call.Read<T>(1, channels.layout());
+  TileReader<T> gradient = channels.Reader(0);
+  TileReader<T> data = channels.Reader(1);
   const T* gamma = call.Read<T>(2);
   const T* mean = call.Read<T>(3);
   const T* variance = call.Read<T>(4);
-  T* dx = call.Write<T>(0, channels.layout(), InPlace::kAllowed);
+  const TileWriter<T> result = channels.Writer(0, InPlace::kAllowed);
   T* dgamma = call.Write<T>(1);
   T* dbeta = call.Write<T>(2);
   T* scale = call.Scratch<T>(3 * channels.count());
   T* offset = scale + channels.count();
   T* slope = offset + channels.count();
-  const auto* totals = channels.Reduce(
-      [=](const auto& walk, V /*share*/) TN_INLINED {
-        return walk([&](Place p)
-                        TN_INLINED { return Pair{p.Element(dy), p.Element(dy) * (p.Element(x) - p.Channel(mean))}; });
-      },
-      [](std::array<double, 2>& total, double /*before*/, double first, double second, double /*size*/) {
-        total = {total[0] + first, total[1] + second};
-      });
+  auto sums = channels.NewTotals();
+  channels.ForEachBlock([&](const Channels<T>& block, Tile tile) HWY_ATTR {
+    const T* dy = gradient.Read(tile);
+    const T* x = data.Read(tile);
+    block.Reduce(
+        sums,
+        [=](const auto& walk, V /*share*/) TN_INLINED {
+          return walk([&](Place p)
+                          TN_INLINED { return Pair{p.Element(dy), p.Element(dy) * (p.Element(x) - p.Channel(mean))}; });
+        },
+        [](std::array<double, 2>& total, double /*before*/, double first, double second, double /*size*/) {
+          total = {total[0] + first, total[1] + second};
+        });
+  });
+  const auto* totals = sums.of_channel;
   const double share = 1 / channels.size();
   const double epsilon = call.attrs().Float("eps");
   for (int64_t c = 0; c < channels.count(); ++c) {
@@ -232,11 +291,18 @@ void Backward(Call& call) {
     offset[c] = static_cast<T>(share * totals[c][0]);
     slope[c] = static_cast<T>(share * totals[c][1] * inverse_deviation * inverse_deviation);
   }
-  if (!UsesBatchStatistics(call))
-    return channels.ForEachPlace([=](Place p) TN_INLINED { p.Set(dx, p.Channel(scale) * p.Element(dy)); });
-  channels.ForEachPlace([=](Place p) TN_INLINED {
-    const V through_statistics = p.Channel(offset) + p.Channel(slope) * (p.Element(x) - p.Channel(mean));
-    p.Set(dx, p.Channel(scale) * (p.Element(dy) - through_statistics));
+  channels.ForEachBlock([&](const Channels<T>& block, Tile tile) HWY_ATTR {
+    const T* dy = gradient.Read(tile);
+    T* dx = result.RoomFor(tile);
+    if (UsesBatchStatistics(call)) {
+      block.ForEachPlace([=, x = data.Read(tile)](Place p) TN_INLINED {
+        const V through_statistics = p.Channel(offset) + p.Channel(slope) * (p.Element(x) - p.Channel(mean));
+        p.Set(dx, p.Channel(scale) * (p.Element(dy) - through_statistics));
+      });
+    } else {
+      block.ForEachPlace([=](Place p) TN_INLINED { p.Set(dx, p.Channel(scale) * p.Element(dy)); });
+    }
+    result.Store(tile);
   });
 }
 

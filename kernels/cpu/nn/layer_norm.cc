@@ -21,6 +21,8 @@ namespace {
 
 // The rows that one sum of gamma's and beta's gradients covers. It is fixed, so the order of the whole sum is too.
 constexpr int64_t kSegment = 64;
+// Half-precision data comes in blocks of few rows, which the threads could not share in segments of that size.
+constexpr int64_t kSegmentOfHalves = 16;
 
 // The elements of a row that are summed in the data's own type. The sums of such runs are added in float64.
 constexpr int64_t kRun = 4096;
@@ -185,7 +187,8 @@ template <class T>
 void Backward(Call& call) {
   const int64_t length = call.input(0).shape.back();
   const int64_t rows = call.input(0).shape.elements() / length;
-  const int64_t segments = std::max<int64_t>(CeilDiv(rows, kSegment), 1);
+  const int64_t segment = call.input(0).dtype == kDTypeOf<T> ? kSegment : kSegmentOfHalves;
+  const int64_t segments = std::max<int64_t>(CeilDiv(rows, segment), 1);
   const double epsilon = call.attrs().Float("eps");
   const T* dy = call.Read<T>(0);
   const T* x = call.Read<T>(1);
@@ -194,11 +197,12 @@ void Backward(Call& call) {
   T* dgamma = call.Write<T>(1);
   T* dbeta = call.Write<T>(2);
   T* sums = call.Scratch<T>(segments * 2 * length);
-  ParallelFor(segments, kSegment * 8 * length, [=](int64_t begin, int64_t end) HWY_ATTR {
+  ParallelFor(segments, segment * 8 * length, [=](int64_t begin, int64_t end) HWY_ATTR {
     std::fill(sums + begin * 2 * length, sums + end * 2 * length, T{});
-    for (int64_t row = begin * kSegment; row < std::min(end * kSegment, rows); ++row) {
-      const int64_t at = row * length;
-      RowGradient(Row<T>(x + at, length, epsilon), length, dy + at, gamma, dx + at, sums + row / kSegment * 2 * length);
+    for (int64_t index = begin; index < end; ++index) {
+      T* own = sums + index * 2 * length;
+      for (int64_t at = index * segment * length; at < std::min((index + 1) * segment, rows) * length; at += length)
+        RowGradient(Row<T>(x + at, length, epsilon), length, dy + at, gamma, dx + at, own);
     }
   });
   AddPartialSums(call, sums, segments, length, dgamma, dbeta);

@@ -10,6 +10,24 @@ int64_t ImageBytes(const Operand& array) {
   return array.block->layout.channels * array.block->layout.pixels * SizeOf(array.spec->dtype);
 }
 
+// Copies an array that is a small part of a channels-last image, one channel's pixels at a time.
+const std::byte* GatherPlain(const Operand& array, ScratchSource& scratch) {
+  const auto [channels, pixels] = array.block->layout;
+  const int64_t size = SizeOf(array.spec->dtype);
+  const int64_t count = array.spec->shape.elements();
+  std::byte* plain = scratch.Allocate(count * size);
+  for (int64_t done = 0; done < count;) {
+    const int64_t position = array.byte_offset / size + done;
+    const int64_t plane = position / pixels;
+    const int64_t pixel = position % pixels;
+    const int64_t run = std::min(pixels - pixel, count - done);
+    const int64_t stored = (plane / channels * pixels + pixel) * channels + plane % channels;
+    StridedCopy({run}, size, array.block->data + stored * size, {channels}, plain + done * size, {1});
+    done += run;
+  }
+  return plain;
+}
+
 }  // namespace
 
 bool IsStoredAs(const Operand& array, Layout layout) {
@@ -29,6 +47,8 @@ void FromChannelsLast(const void* from, void* to, int64_t element_size, int64_t 
 const std::byte* ReadPlain(const Operand& array, ScratchSource& scratch) {
   if (array.block->layout.plain()) return AddressOf(array);
   const int64_t image = ImageBytes(array);
+  // Otherwise, reading an image block by block would rearrange all of it for each block.
+  if (array.spec->bytes() < image / 8) return GatherPlain(array, scratch);
   const int64_t begin = array.byte_offset / image * image;
   const int64_t bytes = CeilDiv(array.byte_offset + array.spec->bytes(), image) * image - begin;
   const int64_t element_size = SizeOf(array.spec->dtype);

@@ -123,7 +123,8 @@ void AddRowsToZeros(Call& call, const Selection& selection) {
   VisitComputeType(call.output(0).dtype, [&]<class T>(T) {
     const AxisSplit array = selection.array;
     constexpr int64_t kShortRow = 8;  // For less than this, the positions are as large as a converted copy.
-    if (call.output(0).dtype != kDTypeOf<T> && array.inner >= kShortRow) return AddRowsInBlocks<T>(call, selection);
+    const bool has_few_positions = array.inner >= kShortRow || selection.count * kShortRow <= array.length;
+    if (call.output(0).dtype != kDTypeOf<T> && has_few_positions) return AddRowsInBlocks<T>(call, selection);
     const T* from = call.Read<T>(0);
     T* to = call.Write<T>(0);
     ParallelFor(array.outer * array.length, array.inner, [&](int64_t begin, int64_t end) {
