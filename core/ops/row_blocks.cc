@@ -5,6 +5,8 @@ namespace {
 
 // About the elements of a block's largest input.
 constexpr int64_t kBlockElements = 1 << 15;
+// The same for functions of single elements, which have many intermediate results.
+constexpr int64_t kElementBlock = 1 << 14;
 // A smaller array, such as one picture for a classifier, is faster whole.
 constexpr int64_t kMostElementsWhole = 1 << 18;
 
@@ -31,6 +33,16 @@ Value RoomFor(BlockBuilder& builder, Value block, const Shape& leading) {
   const Shape shape = leading.Then(block.shape().From(leading.rank()));
   if (shape.elements() == 0) return Full(builder, {shape, block.dtype()}, 0);
   return BroadcastTo(builder.View(block, 0, {1}), shape);
+}
+
+// The part of `x` that broadcasts to `count` rows of `shape` from row `first` on. Rows end at `axis`, and these rows
+// differ only in their index along it.
+Value BroadcastRowsOf(BlockBuilder& builder, Value x, const Shape& shape, int axis, int64_t first, int64_t count) {
+  const Shape own = Shape::Filled(shape.rank() - x.shape().rank(), 1).Then(x.shape());
+  const Ints strides = BroadcastStrides(own, shape);
+  int64_t offset = 0;
+  for (int each = axis; each >= 0; first /= shape[each--]) offset += first % shape[each] * strides[each];
+  return builder.View(x, offset, own.From(axis).With(0, own[axis] == 1 ? 1 : count));
 }
 
 }  // namespace
@@ -61,6 +73,32 @@ Values InRowBlocks(const Values& inputs, int axes, FunctionRef<Values(const Valu
   for (int64_t first = step; first < leading.elements(); first += step)
     builder.WithTemporaries([&] { run_block(first); });
   return results;
+}
+
+Value InElementBlocks(const Values& inputs, FunctionRef<Value(const Values&)> compute) {
+  if (std::none_of(inputs.begin(), inputs.end(), NeedsBlocks)) return compute(inputs);
+  Shape shape;
+  for (const Value& input : inputs) shape = Broadcast(shape, input.shape());
+  if (shape.elements() == 0) return compute(inputs);
+  auto& builder = dynamic_cast<BlockBuilder&>(inputs[0].builder());
+  // One element gives the result its type, and any failure that it inherits.
+  Values firsts;
+  for (const Value& input : inputs) firsts.push_back(builder.View(input, 0, {1}));
+  const Value result = BroadcastTo(compute(firsts), shape);
+  int axis = 0;
+  while (shape.From(axis + 1).elements() > kElementBlock) ++axis;
+  const int64_t row = shape.From(axis + 1).elements();
+  for (int64_t first = 0; first * row < shape.elements();) {
+    const int64_t count = std::min(kElementBlock / row, shape[axis] - first % shape[axis]);
+    builder.WithTemporaries([&] {
+      Values blocks;
+      for (const Value& input : inputs) blocks.push_back(BroadcastRowsOf(builder, input, shape, axis, first, count));
+      const Value part = compute(blocks);
+      builder.Overwrite(builder.View(result, first * row, part.shape()), part);
+    });
+    first += count;
+  }
+  return result;
 }
 
 Values InRowBlocks(const ComposeContext& c, int axes, ReadSet divided, Values (*compose)(const ComposeContext&)) {

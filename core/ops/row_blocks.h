@@ -33,6 +33,9 @@ Values InRowBlocks(const Values& inputs, int axes, FunctionRef<Values(const Valu
 // The same for a whole operator, of whose inputs those in `divided` have rows.
 Values InRowBlocks(const ComposeContext& c, int axes, ReadSet divided, Values (*compose)(const ComposeContext&));
 
+// compute(inputs), for a function of single elements. The inputs broadcast, and no kernel may fail.
+Value InElementBlocks(const Values& inputs, FunctionRef<Value(const Values&)> compute);
+
 // For an operator that treats each sample of a batch alone.
 template <Values (*kCompose)(const ComposeContext&), ReadSet kDivided = In(0)>
 Values BySample(const ComposeContext& c) {

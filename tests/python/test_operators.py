@@ -229,7 +229,8 @@ def test_inner_layouts_and_given_outputs_change_no_result(sample):
         # Into part of a larger array, and then over an input.
         larger = nd.full((3, *expected[0].shape), 7, dtype=expected[0].dtype)
         sample.call([nd.array(values) for values in sample.values()], out=larger[1])
-        close(larger, nd.stack(larger[0] * 0 + 7, expected[0], larger[0] * 0 + 7))
+        untouched = nd.full(expected[0].shape, 7, dtype=larger.dtype)
+        close(larger, nd.stack(untouched, expected[0], untouched))
         for index, array in enumerate(inputs[:2]):
             if (array.shape, array.dtype) == (expected[0].shape, expected[0].dtype):
                 fresh = [channels_last(values) for values in sample.values()]

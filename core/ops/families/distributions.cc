@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/ops/registry.h"
+#include "core/ops/row_blocks.h"
 #include "kernels/shared/number_ranges.h"
 
 namespace tn {
@@ -165,27 +166,34 @@ Values FromArrays(C c, const Distribution& distribution) {
 }
 
 // The terms of a log-density nearly cancel when counts are large, so float32 has too few digits for them.
-Value Precise(C c, int input) { return CastTo(c.Wide(input), DType::kFloat64); }
+Value Precise(Value x) { return CastTo(x, DType::kFloat64); }
 
-Values Exponentiated(C c, Value logarithm) {
-  return {c.Narrow(c.attrs().Bool("is_log") ? logarithm : Apply("exp", {logarithm}))};
+Value Exponentiated(C c, Value logarithm) {
+  return c.Narrow(c.attrs().Bool("is_log") ? logarithm : Apply("exp", {logarithm}));
+}
+
+// `inputs` are the samples and the parameters.
+Value LogDensity(const Distribution& distribution, const Values& inputs) {
+  const Value x = Precise(inputs[0]);
+  const Value first = Precise(inputs[1]);
+  const Value second = inputs.size() > 2 ? Precise(inputs[2]) : Value();
+  if (distribution.is_impossible == nullptr) return distribution.log_density(x, first, second);
+  const Value is_possible = Apply("logical_not", {distribution.is_impossible(x, first, second)});
+  // The formula never sees an impossible sample, which could make the gradients NaN.
+  const Value logarithm = distribution.log_density(Where(is_possible, x, 1), first, second);
+  return Where(is_possible, logarithm, -std::numeric_limits<double>::infinity());
 }
 
 Values Density(C c, const Distribution& distribution) {
   const int rank = c.shape(1).rank();
-  std::array<Value, 2> parameters;
+  for (int index = 0; index < c.input_count(); ++index) c.FloatType(index);
+  Values inputs{c.input(0)};
   for (int index = 1; index < c.input_count(); ++index) {
     TN_REQUIRE(c.shape(0).rank() >= rank && c.shape(0).Range(0, rank) == c.shape(index),
                "the samples' shape must begin with that of the parameters");
-    parameters[index - 1] = Reshape(Precise(c, index), c.shape(1).Then(Shape::Filled(c.shape(0).rank() - rank, 1)));
+    inputs.push_back(Reshape(c.input(index), c.shape(1).Then(Shape::Filled(c.shape(0).rank() - rank, 1))));
   }
-  const auto [first, second] = parameters;
-  const Value x = Precise(c, 0);
-  if (distribution.is_impossible == nullptr) return Exponentiated(c, distribution.log_density(x, first, second));
-  const Value is_possible = Apply("logical_not", {distribution.is_impossible(x, first, second)});
-  // The formula never sees an impossible sample, which could make the gradients NaN.
-  const Value logarithm = distribution.log_density(Where(is_possible, x, 1), first, second);
-  return Exponentiated(c, Where(is_possible, logarithm, -std::numeric_limits<double>::infinity()));
+  return {InElementBlocks(inputs, [&](const Values& own) { return Exponentiated(c, LogDensity(distribution, own)); })};
 }
 
 // Records point to their texts for ever.
@@ -256,11 +264,11 @@ Values DirichletDensity(C c) {
   const int rows = c.shape(1).rank() - 1;
   TN_REQUIRE(rows >= 0 && last >= rows && c.shape(0).Range(0, rows).Then({c.shape(0)[last]}) == c.shape(1),
              "the samples must have the shape of alpha, with any further axes before the last");
-  const Value alpha =
-      Reshape(Precise(c, 1), c.shape(1).Range(0, rows).Then(Shape::Filled(last - rows, 1)).Then({c.shape(0)[last]}));
+  const Value alpha = Reshape(Precise(c.Wide(1)),
+                              c.shape(1).Range(0, rows).Then(Shape::Filled(last - rows, 1)).Then({c.shape(0)[last]}));
   const Value terms =
-      SumOver(TimesLog(alpha - 1, Precise(c, 0)) - LogGamma(alpha), {last}) + LogGamma(SumOver(alpha, {last}));
-  return Exponentiated(c, Reshape(terms, c.shape(0).Without(last)));
+      SumOver(TimesLog(alpha - 1, Precise(c.Wide(0))) - LogGamma(alpha), {last}) + LogGamma(SumOver(alpha, {last}));
+  return {Exponentiated(c, Reshape(terms, c.shape(0).Without(last)))};
 }
 
 Op Drawing(const char* name, const char* doc, const char* inputs, Kernel kernel, const char* samples) {
@@ -350,7 +358,7 @@ void Define(AddOp add) {
        .doc = "The Dirichlet density of the samples along the last axis.",
        .inputs = "sample alpha",
        .attrs = {kIsLog},
-       .compose = DirichletDensity,
+       .compose = [](C c) { return InRowBlocks(c, c.shape(1).rank() - 1, In(0) | In(1), DirichletDensity); },
        .samples = "(2,2,3):0.2..0.5 (2,3):0.5..2"});
 }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/ops/registry.h"
+#include "core/ops/row_blocks.h"
 
 namespace tn {
 namespace {
@@ -59,6 +60,17 @@ Value Gemm(C c, bool is_wide) {
   return moved(c.Delegate("batch_dot", {factor(0), factor(1)})) * c.attrs().Float("alpha");
 }
 
+Values GemmPlus(C c) { return {c.Narrow(Apply("elemwise_add", {Gemm(c, true), c.Wide(2) * c.attrs().Float("beta")}))}; }
+
+Values WideGemm(C c) { return {c.Narrow(Gemm(c, true))}; }
+
+// For a product of each matrix in a batch.
+template <Values (*kCompose)(C)>
+Values ByMatrix(C c) {
+  const int rows = Rows(c.shape(0));
+  return InRowBlocks(c, c.Axis() == rows ? rows : 0, In(0) | In(1) | In(2), kCompose);
+}
+
 // On the right, the problem is transposed to one on the left.
 Values Triangular(C c, bool solve) {
   const bool right = c.attrs().Bool("rightside");
@@ -99,16 +111,15 @@ void DefineProducts(AddOp add) {
   constexpr AttrDef kTransposeA{"transpose_a", kBool, "False", "Transpose A first."};
   constexpr AttrDef kTransposeB{"transpose_b", kBool, "False", "Transpose B first."};
   constexpr AttrDef kAxis{"axis", kInt, "-2", "The axis of the rows."};
-  add(Composed(
-      "_linalg_gemm", "alpha * A B + beta * C.", "A B C",
-      {kTransposeA, kTransposeB, kAlpha, {"beta", kFloat, "1", "A factor for C."}, kAxis},
-      [](C c) -> Values {
-        return {c.Narrow(Apply("elemwise_add", {Gemm(c, true), c.Wide(2) * c.attrs().Float("beta")}))};
-      },
-      "(2,3,2) (2,3,4) (2,2,4) transpose_a=True alpha=2 beta=0.5"));
+  add(Composed("_linalg_gemm", "alpha * A B + beta * C.", "A B C",
+               {kTransposeA, kTransposeB, kAlpha, {"beta", kFloat, "1", "A factor for C."}, kAxis}, ByMatrix<GemmPlus>,
+               "(2,3,2) (2,3,4) (2,2,4) transpose_a=True alpha=2 beta=0.5"));
   add(Composed(
       "_linalg_gemm2", "alpha * A B.", "A B", {kTransposeA, kTransposeB, kAlpha, kAxis},
-      [](C c) -> Values { return {c.Narrow(Gemm(c, c.attrs().Float("alpha") != 1 || c.dtype(0) != c.dtype(1)))}; },
+      [](C c) -> Values {
+        if (c.attrs().Float("alpha") != 1 || c.dtype(0) != c.dtype(1)) return ByMatrix<WideGemm>(c);
+        return {Gemm(c, false)};
+      },
       "(2,3) (4,3) transpose_b=True alpha=2; (2,2,3) (3,2,2) axis=0"));
   add(Composed(
       "_linalg_syrk", "alpha * A times its own transpose.", "A", {kTranspose, kAlpha},

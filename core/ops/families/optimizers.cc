@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/ops/registry.h"
+#include "core/ops/row_blocks.h"
 
 namespace tn {
 namespace {
@@ -122,7 +123,10 @@ Values LambStep(const ComposeContext& c) {
   Value size = WithScalar("_maximum_scalar", c.Wide(2), c.attrs().Float("lower_bound"));
   if (c.attrs().Float("upper_bound") >= 0) size = WithScalar("_minimum_scalar", size, c.attrs().Float("upper_bound"));
   const Value ratio = Where(Apply("_logical_and", {size, c.Wide(3)}), size / c.Wide(3), 1);
-  return {c.Narrow(c.Wide(0) - c.Wide(1) * (ratio * c.attrs().Float("lr")))};
+  const auto step = [&, dtype = ComputeType(c.FloatType(0))](const Values& own) {
+    return c.Narrow(CastTo(own[0], dtype) - CastTo(own[1], ComputeType(c.FloatType(1))) * own[2]);
+  };
+  return {InElementBlocks({c.input(0), c.input(1), ratio * c.attrs().Float("lr")}, step)};
 }
 
 Values LayerRates(const ComposeContext& c) {

@@ -1,4 +1,5 @@
 #include "core/ops/registry.h"
+#include "core/ops/row_blocks.h"
 #include "kernels/shared/window.h"
 
 namespace tn {
@@ -9,6 +10,15 @@ using enum AttrType;
 Specs InferPooled(const Attrs& attrs, const ArraySpec& data) {
   const Window window = Window::ForPooling(attrs, data.shape);
   return {{data.shape.Range(0, 2).Then(window.output), data.dtype}};
+}
+
+Values PoolPowers(const ComposeContext& c) {
+  const double power = c.attrs().Float("p_value");
+  TN_REQUIRE(power >= 1, "lp pooling needs a p_value of at least 1");
+  const Value sum = c.Delegate("Pooling", {WithScalar("_power_scalar", c.Wide(0), power)}, {{"pool_type", "sum"}});
+  if (power == 1) return {c.Narrow(sum)};
+  // The root has no slope at 0, where the gradient is taken as 0, as that of a norm is.
+  return {c.Narrow(Where(sum, WithScalar("_power_scalar", Where(sum, sum, 1), 1 / power), 0))};
 }
 
 void Define(AddOp add) {
@@ -29,15 +39,7 @@ void Define(AddOp add) {
        .doc = "The maximum, mean or sum of each window of (batch, channels, ...) data. A maximum ignores padding, and "
               "its gradient goes to the first largest element.",
        .attrs = attrs,
-       .compose = [](const ComposeContext& c) -> Values {
-         const double power = c.attrs().Float("p_value");
-         TN_REQUIRE(power >= 1, "lp pooling needs a p_value of at least 1");
-         const Value sum =
-             c.Delegate("Pooling", {WithScalar("_power_scalar", c.Wide(0), power)}, {{"pool_type", "sum"}});
-         if (power == 1) return {c.Narrow(sum)};
-         // The root has no slope at 0, where the gradient is taken as 0, as that of a norm is.
-         return {c.Narrow(Where(sum, WithScalar("_power_scalar", Where(sum, sum, 1), 1 / power), 0))};
-       },
+       .compose = BySample<PoolPowers>,
        .composed_if = [](const Attrs& given) { return given.Choice("pool_type") == "lp"; },
        .infer = [](const InferContext& c) { return InferPooled(c.attrs(), {c.shape(0), c.FloatType(0)}); },
        .kernel = Kernel::kPooling,

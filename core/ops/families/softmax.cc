@@ -3,6 +3,7 @@
 
 #include "core/ops/labels.h"
 #include "core/ops/registry.h"
+#include "core/ops/row_blocks.h"
 #include "kernels/shared/axes.h"
 
 namespace tn {
@@ -39,13 +40,15 @@ Values SoftmaxWithinLengths(const ComposeContext& c) {
   const int axis = c.Axis();
   TN_REQUIRE(ShapesPair(c.shape(1), shape.Without(axis)), "length must have shape ", shape.Without(axis));
   const Value lengths = Reshape(WholeNumbers(c.input(1), "length", 0, shape[axis]), shape.With(axis, 1));
-  const Value inside =
-      Apply("broadcast_lesser", {AlongAxis(Range(c.builder(), shape[axis]), axis, shape.rank()), lengths});
-  // A line of length 0 is filled with zeros, since one of nothing but -inf would give NaN.
-  const Value nothing = Full(c.builder(), {{}, ComputeType(c.FloatType(0))}, -std::numeric_limits<double>::infinity());
-  const Value scores = Where(inside, c.Wide(0), Where(lengths, nothing, 0));
-  const Value result = Where(inside, c.Delegate("softmax", {scores}, {{"use_length", false}}), 0);
-  return {CastTo(result, c.attrs().Type("dtype", c.dtype(0)))};
+  const DType dtype = c.FloatType(0);
+  const Value positions = AlongAxis(Range(c.builder(), shape[axis]), axis, shape.rank());
+  return InRowBlocks({c.input(0), lengths}, axis, [&](const Values& rows) -> Values {
+    const Value inside = Apply("broadcast_lesser", {positions, rows[1]});
+    // A line of length 0 is filled with zeros, since one of nothing but -inf would give NaN.
+    const Value nothing = Full(c.builder(), {{}, dtype}, -std::numeric_limits<double>::infinity());
+    const Value scores = Where(inside, rows[0], Where(rows[1], nothing, 0));
+    return {Where(inside, c.Delegate("softmax", {scores}, {{"use_length", false}}), 0)};
+  });
 }
 
 // The softmax of `x`, seen as (outer, classes, inner), over its classes.

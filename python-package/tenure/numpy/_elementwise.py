@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as onp
 
-from tenure import _arithmetic, _dtypes
+from tenure import _arithmetic, _dtypes, autograd
 from tenure._arithmetic import NUMBERS, Binary
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import NDArray, _internal, op
 from tenure.numpy._types import (
     BOOL,
+    DOUBLE,
+    FULL,
     all_arrays,
     as_array,
     cast,
@@ -117,6 +119,12 @@ __all__ = [
 _LARGEST_BFLOAT16 = float.fromhex("0x1.FEp127")
 
 
+def _room_in(prepared: Any, given: Any) -> Any:
+    """A copy that was converted from `given` can take a result, unless the tape may need it."""
+    is_copy = isinstance(given, NDArray) and type_of(prepared) != type_of(given)
+    return prepared if is_copy and not autograd.is_recording() else None
+
+
 def _unary(
     name: str, function: Callable[..., Any], prepare: Callable[[Any], Any] = floating
 ) -> Callable[..., Any]:
@@ -125,22 +133,21 @@ def _unary(
             return getattr(onp, name)(x)
         x = as_array(x)
         prepared = prepare(x)
-        if prepare is floating and prepared is not x:  # The converted copy can take the result.
-            return deliver(function(prepared, out=prepared), out)
+        if prepared is not x:
+            return deliver(function(prepared, out=_room_in(prepared, x)), out)
         return deliver(function(prepared), out)
 
     apply.__name__, apply.__doc__ = name, f"As numpy.{name}."
     return apply
 
 
-def _combined(function: Binary, a: Any, b: Any) -> Any:
+def _combined(function: Binary, a: Any, b: Any, x1: Any, x2: Any) -> Any:
+    """`a` and `b` are what `x1` and `x2` became when they were brought to one type."""
     if not isinstance(a, NDArray):
-        return function.scalar_left((b,), (a,))
-    return (
-        function.broadcasting((a, b))
-        if isinstance(b, NDArray)
-        else function.scalar_right((a,), (b,))
-    )
+        return function.scalar_left((b,), (a,), None if b is x2 else _room_in(b, x2))
+    if isinstance(b, NDArray):
+        return function.broadcasting((a, b))
+    return function.scalar_right((a,), (b,), None if a is x1 else _room_in(a, x1))
 
 
 def _binary(
@@ -158,29 +165,29 @@ def _binary(
             pair = promoted(x1, x2) if isinstance(function, Binary) else all_arrays(x1, x2)
         if prepare is not None:
             pair = [prepare(each) if isinstance(each, NDArray) else each for each in pair]
-        values = _combined(function, *pair) if isinstance(function, Binary) else function(*pair)
+        a, b = pair
+        values = (
+            _combined(function, a, b, x1, x2) if isinstance(function, Binary) else function(a, b)
+        )
         return deliver(cast(values, result), out)
 
     apply.__name__, apply.__doc__ = name, f"As numpy.{name}."
     return apply
 
 
-def _to_even(x: Any) -> Any:
+def _to_even(x: Any, out: Any = None) -> Any:
+    if not is_floating(x.dtype):
+        return x.copy() if out is None else out
     is_half = _internal._equal_scalar(op.abs(x - op.trunc(x)), 0.5)
-    return (
-        _internal._select(is_half, op.round(x / 2) * 2, op.round(x))
-        if is_floating(x.dtype)
-        else x.copy()
-    )
+    return _internal._select(is_half, op.round(x / 2) * 2, op.round(x), out=out)
 
 
 def _floor_divide(a: Any, b: Any) -> Any:
-    if not is_floating(a.dtype):
-        return op.broadcast_div(a, b) - ((op.broadcast_mod(a, b) != 0) & ((a < 0) != (b < 0)))
-    x, y = widened(a), widened(b)
-    rest, quotient = op.broadcast_mod(x, y), op.broadcast_div(x, y)
-    whole = where(isinf(rest), -1, op.round(op.broadcast_div(x - rest, y)))
-    return cast(where(y == 0, op.floor(quotient), whole), a.dtype)
+    if is_floating(a.dtype):
+        return _internal._floor_divide(a, b)
+    if a.dtype.kind == "u":
+        return op.broadcast_div(a, b)
+    return op.broadcast_div(a, b) - ((op.broadcast_mod(a, b) != 0) & ((a < 0) != (b < 0)))
 
 
 def _ldexp(a: Any, b: Any) -> Any:
@@ -330,9 +337,14 @@ def nan_to_num(
 
 
 def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:
-    a, b = (each if is_floating(each.dtype) else widened(each) for each in all_arrays(a, b))
-    close = ((abs(a - b) <= atol + rtol * abs(b)) & isfinite(b)) | (a == b)
-    return close | (isnan(a) & isnan(b)) if equal_nan else close
+    a, b = all_arrays(a, b)
+    relative, constant = (
+        FULL((), ((), DOUBLE, each, device_of(a)))
+        if isinstance(each, NUMBERS)
+        else as_array(each, a)
+        for each in (rtol, atol)
+    )
+    return _internal._is_close(a, b, relative, constant, equal_nan=equal_nan)
 
 
 def polyval(p: Any, x: Any) -> Any:

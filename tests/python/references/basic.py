@@ -641,6 +641,8 @@ REFERENCES.update(
     _digamma=special.digamma,
     erfinv=special.erfinv,
     _arctan2=np.arctan2,
+    _floor_divide=np.floor_divide,
+    _is_close=np.isclose,
     _contrib_round_ste=REFERENCES["round"],
     _contrib_sign_ste=np.sign,
     _contrib_div_sqrt_dim=lambda x: x / math.sqrt(x.shape[-1]),
