@@ -15,10 +15,10 @@ Value Abs(Value x) { return Apply("abs", {x}); }
 Value IsNan(Value x) { return Apply("_not_equal", {x, x}); }
 
 // The rounded quotient may be a whole number that the exact one falls short of, so the remainder is taken off first.
-Value FloorDivide(const Values& inputs) {
-  const DType dtype = inputs[0].dtype();
-  const Value x = CastTo(inputs[0], ComputeType(dtype));
-  const Value y = CastTo(inputs[1], ComputeType(dtype));
+Value FloorDivide(Value dividend, Value divisor) {
+  const DType dtype = dividend.dtype();
+  const Value x = CastTo(dividend, ComputeType(dtype));
+  const Value y = CastTo(divisor, ComputeType(dtype));
   const Value rest = Apply("broadcast_mod", {x, y});
   // The remainder is infinite where a finite value meets an infinite divisor of the other sign.
   const Value is_finite = WithScalar("_not_equal_scalar", Abs(rest), kInfinity);
@@ -51,7 +51,8 @@ void Define(AddOp add) {
        .inputs = "lhs rhs",
        .compose = [](C c) -> Values {
          c.CommonFloatType();
-         return {InElementBlocks({c.input(0), c.input(1)}, &FloorDivide)};
+         return {
+             InElementBlocks({c.input(0), c.input(1)}, [](const Values& own) { return FloorDivide(own[0], own[1]); })};
        },
        .samples = "(3,7) (7,):0.5..2"});
   add({.name = "_is_close",
