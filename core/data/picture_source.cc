@@ -44,6 +44,8 @@ class PictureSource final : public Source {
     if (attrs_.Int("label_width") != 1) label_shape = {attrs_.Int("label_width")};
     TN_REQUIRE(attrs_.Int("label_width") > 0 && attrs_.Int("label_width") <= INT32_MAX, "label_width must be positive");
     for (int channel = 0; channel < data_shape[0]; ++channel) {
+      for (const char* name : {kMeans.at(channel), kDeviations.at(channel), "scale"})
+        TN_REQUIRE(std::isfinite(static_cast<float>(attrs_.Float(name))), name, " cannot be ", attrs_.Float(name));
       TN_REQUIRE(attrs_.Float(kDeviations.at(channel)) != 0, kDeviations.at(channel), " cannot be 0");
       TN_REQUIRE(options.Path("mean_img").empty() || attrs_.Float(kMeans.at(channel)) == 0, "give either mean_img or ",
                  kMeans.at(channel));
@@ -95,6 +97,14 @@ class PictureSource final : public Source {
   Image Decode(int64_t index, std::vector<float>& labels) const {
     labels.resize(label_shape.elements());
     Image image = files_->Read(index, static_cast<int>(data_shape[0]), labels);
+    try {
+      return Scale(std::move(image));
+    } catch (const Error& error) {
+      Fail(error.code(), {"cannot scale ", files_->NameOf(index), ": ", error.what()});
+    }
+  }
+
+  Image Scale(Image image) const {
     if (const int64_t side = attrs_.Int("resize"), shorter = std::min(image.height, image.width); side > 0)
       image = Resize(image, image.height * side / shorter, image.width * side / shorter);
     const int64_t border = 2 * attrs_.Int("pad");

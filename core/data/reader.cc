@@ -29,6 +29,13 @@ bool NamesAFile(const SourceKind& kind, std::string_view option) {
   return false;
 }
 
+[[noreturn]] void RefuseOption(const SourceKind& kind, std::string_view option) {
+  std::string known;
+  for (std::string_view names = kind.paths; !names.empty();) AppendItem(known, {TakeField(names, ' ')});
+  for (const AttrDef& def : kind.attrs.defs()) AppendItem(known, {def.name});
+  Fail(ErrorCode::kInvalidArgument, {"unknown attribute '", option, "'; the attributes are ", known});
+}
+
 }  // namespace
 
 // A task, so that it counts as a running kernel for fork and for changes to the thread pool.
@@ -106,8 +113,10 @@ Reader::Reader(std::string_view kind, std::span<const std::pair<std::string_view
     for (const auto& [name, text] : options) {
       if (NamesAFile(kind_, name)) {
         given.paths[std::string(name)] = text;
-      } else {
+      } else if (kind_.attrs.Find(name) >= 0) {
         given.attrs.Parse(name, text);
+      } else {
+        RefuseOption(kind_, name);
       }
     }
     attrs.RequireComplete();

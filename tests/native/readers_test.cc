@@ -79,3 +79,17 @@ TEST_CASE("a file that is loaded in pieces is never a mixture of two versions") 
   input.Seek(kBytes - 1);
   CHECK_THROWS_AS(input.Read<char>("a letter"), tn::Error);
 }
+
+TEST_CASE("no record is added where it could not be read") {
+  const TemporaryFolder folder;
+  const auto append = [&](const char* name) {
+    int64_t next = 0;
+    return TnRecordAppend(nullptr, folder.PathOf(name).c_str(), "abcd", 4, &next);
+  };
+  REQUIRE((append("whole.rec") == TN_OK && append("whole.rec") == TN_OK));
+  folder.Write("cut.rec", folder.Read("whole.rec").substr(0, 22));
+  folder.Write("table.csv", "1,2\n");
+  CHECK_FAILS(append("cut.rec"), TN_ERROR_BAD_FILE, "it is truncated");
+  CHECK_FAILS(append("table.csv"), TN_ERROR_BAD_FILE, "it is not RecordIO");
+  CHECK(folder.Read("table.csv") == "1,2\n");
+}

@@ -61,6 +61,8 @@ def read(tmp_path):
         ("1.125;2;3\n", {}, 1, {"thousands": "."}, [[1125, 2, 3]]),
         ('"1,234",2.5,"-1,000,000.5"\n', {}, 1, {"thousands": ","}, [[1234, 2.5, -1000000.5]]),
         ("1\u00a0234,5;2;3\n", {}, 1, {"thousands": " "}, [[1234.5, 2, 3]]),
+        ("1\t\t2\t3\n4\t5\t\t7\n", {}, 2, {"delimiter": " "}, [[1, 2, 3], [4, 5, 7]]),
+        ("a\tb\tc\n1\t\t2\n\t3\t4\n", {"width": 2}, 3, {"delimiter": " "}, [[1, 2], [3, 4]]),
         ("1:2:3\n", {}, 1, {"delimiter": ":"}, [[1, 2, 3]]),
         ("1\n16777217\n", ONE, 2, {"dtype": "int64"}, [[1], [16777217]]),
         ("1\n16777217\n", ONE, 2, {"exact_integers": False}, [[1], [16777216]]),
@@ -191,3 +193,8 @@ def test_a_table_without_labels_is_neither_trained_on_nor_scored(tmp_path):
         model.fit(rows, num_epoch=1)
     with pytest.raises(ValueError, match="has no labels"):
         model.score(rows, "acc")
+
+
+@pytest.mark.parametrize("text", ["1\t\t2\n3\t\t4\n", "1\t\t2\n3\t4\n", "\t1 2\n\t3 4\n"])
+def test_tabs_that_align_columns_are_no_missing_values(read, text):
+    assert read(text, width=2) == [[1, 2], [3, 4]]

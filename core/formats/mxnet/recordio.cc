@@ -1,6 +1,7 @@
 #include "core/formats/mxnet/recordio.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -53,6 +54,17 @@ std::string Frame(std::string_view record) {
   return framed;
 }
 
+// A record that followed other bytes could never be read. Only the start and the length are looked at, so that writing
+// a file takes time in proportion to its size.
+void RequireAppendable(const std::string& path) {
+  struct stat state{};
+  if (stat(path.c_str(), &state) != 0 || !S_ISREG(state.st_mode) || state.st_size == 0) return;
+  const Input input = Input::FromFile(path);
+  if (input.ReadAt(0, std::min(input.size(), std::ssize(kMagic)), "its first bytes") != kMagic)
+    input.Reject({"it is not RecordIO, so no record can be added to it"});
+  if (input.size() % 4 != 0) input.Reject({"it is truncated, so a record that was added could not be read"});
+}
+
 }  // namespace
 
 std::vector<int64_t> FindRecords(const Input& input) {
@@ -89,6 +101,7 @@ std::string ReadRecordAt(const Input& input, int64_t offset, int64_t* next) {
 
 int64_t AppendRecord(const std::string& path, std::string_view record) {
   const std::string bytes = Frame(record);
+  RequireAppendable(path);
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   const off_t start = file < 0 ? -1 : lseek(file, 0, SEEK_END);
   int error = start < 0 ? errno : 0;

@@ -23,6 +23,28 @@ uint32_t ChecksumOf(std::string_view text) {
   return crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size());
 }
 
+// Rows that were split at runs of blanks may really have one field between each two tabs. If the empty fields are not
+// the same in every row, then leaving them out moves values into other columns.
+class TabGrid {
+ public:
+  void Add(std::string_view text, int64_t line_number) {
+    if (!is_possible_) return;
+    std::vector<bool> empty;
+    for (const std::string_view field : Split(text, '\t')) empty.push_back(field.empty());
+    if (first_.empty()) first_ = empty;
+    is_possible_ = empty.size() > 1 && empty.size() == first_.size();
+    if (shifted_line_ == 0 && empty != first_) shifted_line_ = line_number;
+  }
+
+  // The first line whose empty fields are not those of the first row, or 0.
+  int64_t shifted_line() const { return is_possible_ ? shifted_line_ : 0; }
+
+ private:
+  std::vector<bool> first_;
+  bool is_possible_ = true;
+  int64_t shifted_line_ = 0;
+};
+
 }  // namespace
 
 // What only the table as a whole can settle.
@@ -41,6 +63,7 @@ struct Table::Survey {
   // Whether any has other than three digits after it, and so cannot mark thousands.
   bool comma_is_decimal = false;
   bool point_is_decimal = false;
+  TabGrid tabs;
 };
 
 Table::Table(Input input, Columns columns, const Format& format)
@@ -228,6 +251,10 @@ void Table::ReadRows(int64_t first_line, bool has_heading) {
     return true;
   });
   if (rows_.empty()) input_.RejectAsChanged();
+  if (const int64_t line = survey.tabs.shifted_line(); line != 0) {
+    input_.Reject({"line ", line, " has its empty fields between other tabs than line ", first_line,
+                   "; write nan for a missing value, or give delimiter=' ' if the tabs only align the columns"});
+  }
 
   if (!format_.holds_labels && !has_heading && format_.header != false && survey.edges.FirstMayBeHeading()) {
     input_.Reject({"line ", first_line, " may be a heading of numbers, or a row; say which with header=True",
@@ -281,6 +308,7 @@ void Table::AddRow(const Entry& entry, Survey& survey) {
     is_decimal = is_decimal || !CouldMarkThousands(field, mark);
   }
   survey.edges.Add(fields, values);
+  if (delimiter_ == ' ' && format_.delimiter == '\0') survey.tabs.Add(entry.text, number);
   if (entry.is_after_gap && !rows_.empty()) rows_after_gaps_.push_back(row_count());
   rows_.push_back(entry.line);
   checksums_.push_back(ChecksumOf(entry.text));

@@ -7,7 +7,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from tenure import _dtypes, _native
-from tenure.base import ArgumentError
+from tenure.base import ArgumentError, BadFileError, FileError
 from tenure.io.io import DataBatch, DataDesc, DataIter, _with_names_of
 from tenure.ndarray import NDArray
 
@@ -39,9 +39,8 @@ class MXDataIter(DataIter):
         super().__init__(data_shape[0])
         self.provide_data = [DataDesc(data_name, data_shape, _dtypes.PUBLIC_TYPES[code])]
         self.provide_label = [DataDesc(label_name, label_shape, _dtypes.PUBLIC_TYPES[label_code])]
-        self._lacks_labels = "data_csv" in given and not (
-            given.get("label_csv") or given.get("label_columns")
-        )
+        if "data_csv" in given and not (given.get("label_csv") or given.get("label_columns")):
+            self._absent_labels = [label_name]
         self._pass = self._next = 0
         self._arrays: list[NDArray] = []
         self._pad = 0
@@ -61,7 +60,11 @@ class MXDataIter(DataIter):
     def iter_next(self) -> bool:
         self._arrays = []
         if self._next < self._count:
-            self._arrays, self._pad = _native.reader_read(self._reader, self._pass, self._next)
+            try:
+                self._arrays, self._pad = _native.reader_read(self._reader, self._pass, self._next)
+            except (ArgumentError, BadFileError, FileError):
+                self._next += 1  # The error takes the batch's place, and the pass can go on.
+                raise
             self._next += 1
         return bool(self._arrays)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tenure.base import MismatchError
-from tenure.io.io import DataBatch, DataDesc, DataIter
+from tenure.io.io import DataBatch, DataDesc, DataIter, _absent_labels_of
 
 
 class _Wrapper(DataIter):
@@ -39,6 +39,7 @@ class ResizeIter(_Wrapper):
             0,
         )
         self.provide_data, self.provide_label = data_iter.provide_data, data_iter.provide_label
+        self._absent_labels = _absent_labels_of(data_iter)
 
     def reset(self) -> None:
         self.cur = 0
@@ -71,6 +72,11 @@ class PrefetchingIter(_Wrapper):
         self.iters = iters if isinstance(iters, list) else [iters]
         self.provide_data = self._described("provide_data", rename_data)
         self.provide_label = self._described("provide_label", rename_label)
+        self._absent_labels = [
+            rename_label[number][name] if rename_label else name
+            for number, source in enumerate(self.iters)
+            for name in _absent_labels_of(source)
+        ]
         first = self.provide_data[0]
         super().__init__(first.shape[max(DataDesc.get_batch_axis(first.layout), 0)])
 

@@ -140,6 +140,11 @@ def _with_names_of(source: Any, batch: _Batch) -> _Batch:
     return batch
 
 
+def _absent_labels_of(batches: Any) -> list[str]:
+    """The names of an iterator's labels that are only zeros, because its file has none."""
+    return getattr(batches, "_absent_labels", [])
+
+
 def _shard_of(batches: Any, store: KVStore) -> Any:
     """What this rank trains on: its part, if all ranks hold the same data. All must ask."""
     if _has_known_samples(type(batches)):

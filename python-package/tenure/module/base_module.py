@@ -15,7 +15,7 @@ from tenure import ndarray as nd
 from tenure.base import ArgumentError, StateError, _Path, _refuse
 from tenure.initializer import Initializer, Uniform
 from tenure.io import DataBatch
-from tenure.io.io import _shard_of, _with_names_of
+from tenure.io.io import _absent_labels_of, _shard_of, _with_names_of
 from tenure.model import BatchEndParam, _Params
 from tenure.module._default_metric import DEFAULT_METRIC, metric_for
 from tenure.module._padding import Padding
@@ -243,9 +243,7 @@ class BaseModule:
 
     def _require_labels_in(self, batches: Any) -> None:
         """A table without labels gives zeros for them, which are fit only for predicting."""
-        if not getattr(batches, "_lacks_labels", False):
-            return
-        if batches.provide_label[0].name in self.symbol.list_arguments():
+        if any(name in self.symbol.list_arguments() for name in _absent_labels_of(batches)):
             raise ArgumentError("the CSVIter has no labels; give it label_csv or label_columns")
 
     def _require_loss_for(self, train_data: Any) -> None:

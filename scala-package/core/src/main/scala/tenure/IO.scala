@@ -68,9 +68,16 @@ final class FileIter private[tenure] (reader: Part, params: Map[String, String])
     val thread = ThreadState()
     val scope = thread.scope
     val data, label, padding = new Array[Long](1)
-    reader.use(handle =>
-      Pressure.allocating(Tn.ReaderRead(thread.callIn(scope), handle, pass, position, data, label, padding))
-    )
+    try
+      reader.use(handle =>
+        Pressure.allocating(Tn.ReaderRead(thread.callIn(scope), handle, pass, position, data, label, padding))
+      )
+    catch {
+      case error @ (_: FileError | _: ArgumentError) => // It takes the batch's place, and the pass can go on.
+        position += 1
+        current = null
+        throw error
+    }
     position += 1
     current = new DataBatch(NDArray.wrapAll(data, scope), NDArray.wrapAll(label, scope), Vector.empty, padding(0).toInt)
     current.from(this)

@@ -10,6 +10,19 @@ class DataFilesSuite extends Checked {
       val model = new module.Module(Symbol.api.SoftmaxOutput(Some(Symbol.Variable("data")), name = "softmax"))
       fails[ArgumentError]("has no labels")(model.fit(rows))
       fails[ArgumentError]("has no labels")(model.score(rows, new Accuracy))
+      fails[ArgumentError]("has no labels")(model.fit(new io.ResizeIter(rows, 2)))
+    }
+  }
+
+  scoped("a pass goes on after a bad picture") {
+    inFolder { folder =>
+      val ants = Files.createDirectories(folder.resolve("ant"))
+      Files.writeString(ants.resolve("1.png"), "not found")
+      Files.copy(FrozenApi.repository.resolve("tests/fuzz/corpus/picture/good-palette.png"), ants.resolve("2.png"))
+      val pictures =
+        IO.ImageFolderIter(Map("path_root" -> s"$folder", "data_shape" -> "(3, 5, 7)", "batch_size" -> "1"))
+      fails[BadFileError]("1.png")(pictures.next())
+      assertEquals(pictures.map(_.data(0).shape).toList, List(Shape(1, 3, 5, 7)))
     }
   }
 

@@ -17,6 +17,13 @@ class ResizeIter(dataIter: DataIter, reSize: Int, resetInternal: Boolean = true)
     if (resetInternal) dataIter.reset()
   }
 
+  override private[tenure] def resetForEvaluation(): Unit = {
+    reset()
+    if (resetInternal) dataIter.resetForEvaluation()
+  }
+
+  override private[tenure] def lacksLabels: Boolean = dataIter.lacksLabels
+
   override def hasNext: Boolean = served < reSize
 
   override def next(): DataBatch = {
