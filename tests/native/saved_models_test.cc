@@ -188,3 +188,17 @@ TEST_CASE("arrays that are saved with TN_MODE_SCALARS are V3 records") {
   Check(TnArraysSave(&call, folder.PathOf("a").c_str(), &handle, nullptr, 1));
   CHECK(folder.Read("a").substr(24, 4) == "\xCA\xFA\x93\xF9");
 }
+
+TEST_CASE("files that could not be loaded do not replace a model") {
+  const Files files;
+  REQUIRE(files.Save("relu", 2) == TN_OK);
+  const Symbol symbol = Symbol::Load(files.PathOf("symbol"));
+  const auto save = [&](const char* params, const Shape& shape) {
+    std::map<std::string, NDArray> parameters;
+    parameters.emplace("arg:fc_weight", NDArray::Zeros(shape));
+    return StatusOf([&] { SaveModel(files.PathOf("symbol"), symbol, files.PathOf(params), parameters); });
+  };
+  CHECK_FAILS(save("params", {3, 1}), TN_ERROR_INVALID_ARGUMENT, "'fc_weight' has shape (3, 1)");
+  CHECK_FAILS(save("./symbol", {1, 1}), TN_ERROR_INVALID_ARGUMENT, "a path of its own");
+  CHECK(files.Predict() == 2);
+}

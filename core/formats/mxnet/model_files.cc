@@ -2,7 +2,9 @@
 
 #include <zlib.h>
 
+#include <filesystem>
 #include <map>
+#include <set>
 #include <unordered_set>
 
 #include "core/formats/arrays/params.h"
@@ -162,15 +164,33 @@ std::optional<std::string> FindMisfit(const SymbolFile& symbol, const Manifest* 
   return FindMisshapen(symbol.graph, parameters);
 }
 
+// The same for every way of writing one file's path. Opening the file reports a path that is wrong.
+std::filesystem::path PlaceOf(const std::string& path) {
+  std::error_code error;
+  std::filesystem::path place = std::filesystem::absolute(path, error);
+  if (!error) place = std::filesystem::weakly_canonical(place, error);
+  return error ? std::filesystem::path(path) : place;
+}
+
+// Files that no input could run with must not replace those of a model that works.
+void RequireFit(const Graph& graph, const ArrayFile& file) {
+  Parameters parameters;
+  for (size_t index = 0; index < file.contents.names.size(); ++index)
+    parameters.emplace(BareName(file.contents.names[index]), file.contents.arrays[index]);
+  if (const auto misfit = FindMisshapen(graph, parameters))
+    Fail(ErrorCode::kInvalidArgument, {"cannot save '", file.path, "': ", *misfit});
+}
+
 }  // namespace
 
 void SaveModel(const Graph& graph, const std::string& symbol_path, ArrayFile parameters,
                std::optional<ArrayFile> states) {
   TN_REQUIRE(parameters.contents.names.size() == parameters.contents.arrays.size(), "parameters need names");
-  TN_REQUIRE(
-      symbol_path != parameters.path && !(states && (states->path == symbol_path || states->path == parameters.path)),
-      "each file of a model needs a path of its own");
+  std::set<std::filesystem::path> places{PlaceOf(symbol_path), PlaceOf(parameters.path)};
+  if (states) places.insert(PlaceOf(states->path));
+  TN_REQUIRE(places.size() == (states ? 3 : 2), "each file of a model needs a path of its own");
   const std::string text = SymbolText(graph, ManifestText(graph, parameters.contents));
+  RequireFit(graph, parameters);
   const uint32_t checksum = ChecksumOf(graph);
   parameters.contents.stamp = std::bit_cast<uint64_t>(ParameterStamp{checksum, ReplacedGraph(symbol_path, checksum)});
 
