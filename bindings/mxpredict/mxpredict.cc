@@ -1,6 +1,8 @@
 #include <mxnet/c_predict_api.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdio>
 #include <memory>
 #include <tenure/tenure.hpp>
@@ -9,6 +11,7 @@ namespace {
 
 using tenure::NDArray;
 using Dimensions = std::vector<uint32_t>;
+using Names = std::vector<std::string>;
 using Shapes = std::map<std::string, tenure::Shape>;
 
 thread_local std::array<char, 4096> last_error{};
@@ -39,12 +42,17 @@ Dimensions DimensionsOf(const TnNDArrayInfo& info) {
   return {info.shape, info.shape + info.rank};
 }
 
+// A value that the type cannot hold is an error when the result is read.
+NDArray Converted(const NDArray& array, TnDType dtype) {
+  if (array.info().dtype == dtype) return array.Detach();
+  return tenure::Invoke("_checked_cast", {array}, {{"dtype", tenure::NameOf(dtype)}});
+}
+
 void CopyAsFloats(const NDArray& array, float* data, int64_t size) {
   const TnNDArrayInfo info = array.info();
   Require(size == info.elements,
           "the output has " + std::to_string(info.elements) + " elements, not " + std::to_string(size));
-  const NDArray floats =
-      info.dtype == TN_FLOAT32 ? array.Detach() : tenure::Invoke("Cast", {array}, {{"dtype", "float32"}});
+  const NDArray floats = Converted(array, TN_FLOAT32);
   tenure::Check(TnNDArrayCopyToHost(nullptr, floats.get(), data, size * int64_t{sizeof(float)}));
 }
 
@@ -55,17 +63,58 @@ Shapes ShapesArgument(uint32_t count, const char** names, const uint32_t* offset
     const uint32_t end = offsets[index + 1];
     Require(begin <= end && end - begin <= TN_MAX_RANK,
             "the offsets of input " + std::to_string(index) + " are not valid");
-    shapes[NotNull(NotNull(names, "names")[index], "names[i]")].assign(NotNull(dimensions, "dimensions") + begin,
-                                                                       dimensions + end);
+    const std::string name = NotNull(NotNull(names, "names")[index], "names[i]");
+    Require(shapes.try_emplace(name, NotNull(dimensions, "dimensions") + begin, dimensions + end).second,
+            "input '" + name + "' is given two shapes");
   }
   return shapes;
 }
 
+bool Contains(const Names& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
+
+// What all the handles of one model share.
+struct Model {
+  tenure::Predictor predictor;
+  Names inputs;  // Those that have no value in the parameter file, and are no labels.
+  std::string symbol;
+  bool has_inner_outputs;
+};
+
+// The model's inputs that an output is computed from.
+Names InputsBehind(const Model& model, uint32_t index) {
+  tenure::Symbol outputs = tenure::Symbol::FromJson(model.symbol);
+  int64_t position = index;
+  TnSymbolHandle made = 0;
+  if (model.has_inner_outputs) {
+    tenure::Check(TnSymbolGetInternals(nullptr, outputs.get(), &made));
+    outputs = tenure::Symbol(made);
+    const Names names = outputs.List(TN_LIST_OUTPUTS);
+    position = std::ranges::find(names, model.predictor.OutputNames()[index]) - names.begin();
+  }
+  tenure::Check(TnSymbolGetOutput(nullptr, outputs.get(), position, &made));
+  Names variables = tenure::Symbol(made).List(TN_LIST_VARIABLES);
+  std::erase_if(variables, [&](const std::string& name) { return !Contains(model.inputs, name); });
+  return variables;
+}
+
+// A handle that MXPredReshape makes shares the inputs that it does not name.
+struct Input {
+  NDArray values;
+  std::atomic<bool> is_set = false;
+};
+using Inputs = std::map<std::string, std::shared_ptr<Input>>;
+
+std::shared_ptr<Input> NewInput(const tenure::Shape& shape, TnDType dtype) {
+  return std::make_shared<Input>(NDArray::Zeros(shape, dtype));
+}
+
 // What a PredictorHandle points to: a shared model, and this caller's inputs and outputs.
 struct Session {
-  Session(std::shared_ptr<const tenure::Predictor> shared_model, std::map<std::string, NDArray> arrays)
-      : model(std::move(shared_model)), inputs(std::move(arrays)) {
-    for (const TnNDArrayInfo& info : model->InferOutputs(inputs)) {
+  Session(std::shared_ptr<const Model> shared_model, Inputs own_inputs)
+      : model(std::move(shared_model)), inputs(std::move(own_inputs)) {
+    tenure::Predictor::Inputs arrays;
+    for (const auto& [name, input] : inputs) arrays[name] = input->values.Detach();
+    for (const TnNDArrayInfo& info : model->predictor.InferOutputs(arrays)) {
       output_shapes.push_back(DimensionsOf(info));
       output_types.push_back(info.dtype);
     }
@@ -78,8 +127,37 @@ struct Session {
     return index;
   }
 
-  std::shared_ptr<const tenure::Predictor> model;
-  std::map<std::string, NDArray> inputs;
+  // A pass may run before its inputs are set, to warm up. A name that the parameter file has keeps that value until
+  // it is set.
+  void Forward() {
+    outputs.clear();
+    unset_inputs.clear();
+    tenure::Predictor::Inputs arrays;
+    for (const auto& [name, input] : inputs) {
+      if (!input->is_set) {
+        if (!Contains(model->inputs, name)) continue;
+        unset_inputs.push_back(name);
+      }
+      arrays[name] = input->values.Detach();
+    }
+    outputs = model->predictor.RunNamed(arrays);
+  }
+
+  const NDArray& Output(uint32_t index) {
+    Require(!outputs.empty(), "there is no output yet: call MXPredForward first");
+    CheckIndex(index);
+    for (const std::string& name : unset_inputs) {
+      if (!inputs_behind.contains(index)) inputs_behind.emplace(index, InputsBehind(*model, index));
+      Require(!Contains(inputs_behind.at(index), name),
+              "the output depends on '" + name + "', which had no value: call MXPredSetInput before MXPredForward");
+    }
+    return outputs[index];
+  }
+
+  std::shared_ptr<const Model> model;
+  Inputs inputs;
+  Names unset_inputs;                       // In the latest pass.
+  std::map<uint32_t, Names> inputs_behind;  // For the outputs that were read after such a pass.
   std::vector<NDArray> outputs;
   std::vector<Dimensions> output_shapes;
   std::vector<int> output_types;
@@ -100,13 +178,15 @@ void Create(Request request, int count, PredictorHandle* out) {
   std::fill_n(NotNull(out, "out"), count, nullptr);
   auto loaded = tenure::Predictor::FromBytes(NotNull(request.symbol, "symbol"), request.params, request.params_size,
                                              request.outputs);
-  const auto model = std::make_shared<const tenure::Predictor>(
-      request.device.type == TN_DEVICE_CPU ? std::move(loaded) : loaded.CopyTo(request.device));
+  if (request.device.type != TN_DEVICE_CPU) loaded = loaded.CopyTo(request.device);
+  Names needed = loaded.InputNames();
+  const auto model =
+      std::make_shared<const Model>(std::move(loaded), std::move(needed), request.symbol, !request.outputs.empty());
   std::vector<std::unique_ptr<Session>> sessions(count);
   for (auto& session : sessions) {
-    std::map<std::string, NDArray> inputs;
+    Inputs inputs;
     for (const auto& [name, shape] : request.shapes) {
-      inputs[name] = NDArray::Zeros(shape, request.types.try_emplace(name, TN_FLOAT32).first->second);
+      inputs[name] = NewInput(shape, request.types.try_emplace(name, TN_FLOAT32).first->second);
     }
     session = std::make_unique<Session>(model, std::move(inputs));
   }
@@ -177,11 +257,10 @@ int MXPredReshape(uint32_t input_count, const char** names, const uint32_t* offs
   return Guard([&] {
     *NotNull(out, "out") = nullptr;
     const Session& old = Session::Of(handle);
-    std::map<std::string, NDArray> inputs;
-    for (const auto& [name, array] : old.inputs) inputs[name] = array.Detach();
+    Inputs inputs = old.inputs;
     for (const auto& [name, shape] : ShapesArgument(input_count, names, offsets, dimensions)) {
-      NDArray& input = inputs[name];
-      input = NDArray::Zeros(shape, input ? input.info().dtype : TN_FLOAT32);
+      std::shared_ptr<Input>& input = inputs[name];
+      input = NewInput(shape, input ? input->values.info().dtype : TN_FLOAT32);
     }
     *out = new Session(old.model, std::move(inputs));
   });
@@ -206,23 +285,24 @@ int MXPredSetInput(PredictorHandle handle, const char* name, const float* data, 
     const auto& inputs = Session::Of(handle).inputs;
     const auto found = inputs.find(NotNull(name, "name"));
     Require(found != inputs.end(), std::string("no input named '") + name + "' was given a shape");
-    const NDArray& input = found->second;
+    // If this call fails, the next pass must not answer for the previous request.
+    found->second->is_set = false;
+    const NDArray& input = found->second->values;
     const TnNDArrayInfo info = input.info();
     Require(size == info.elements, "input '" + found->first + "' has " + std::to_string(info.elements) +
                                        " elements, not " + std::to_string(size));
     const NDArray floats = info.dtype == TN_FLOAT32 ? input.Detach() : NDArray::Zeros(input.shape());
     tenure::Check(TnNDArrayCopyFromHost(nullptr, floats.get(), data, size * int64_t{sizeof(float)}));
-    if (info.dtype != TN_FLOAT32)
-      tenure::InvokeInto("Cast", {floats}, {input}, {{"dtype", tenure::NameOf(info.dtype)}});
+    if (info.dtype != TN_FLOAT32) {
+      tenure::InvokeInto("_checked_cast", {floats}, {input}, {{"dtype", tenure::NameOf(info.dtype)}});
+      tenure::Check(TnNDArrayWait(nullptr, input.get()));
+    }
+    found->second->is_set = true;
   });
 }
 
 int MXPredForward(PredictorHandle handle) {
-  return Guard([&] {
-    Session& session = Session::Of(handle);
-    session.outputs.clear();
-    session.outputs = session.model->RunNamed(session.inputs);
-  });
+  return Guard([&] { Session::Of(handle).Forward(); });
 }
 
 int MXPredPartialForward(PredictorHandle handle, int step, int* steps_left) {
@@ -231,11 +311,7 @@ int MXPredPartialForward(PredictorHandle handle, int step, int* steps_left) {
 }
 
 int MXPredGetOutput(PredictorHandle handle, uint32_t index, float* data, uint32_t size) {
-  return Guard([&] {
-    const Session& session = Session::Of(handle);
-    Require(!session.outputs.empty(), "there is no output yet: call MXPredForward first");
-    CopyAsFloats(session.outputs[session.CheckIndex(index)], data, size);
-  });
+  return Guard([&] { CopyAsFloats(Session::Of(handle).Output(index), data, size); });
 }
 
 int MXPredSetMonitorCallback(PredictorHandle /*handle*/, PredMonitorCallback /*callback*/, void* /*user_data*/,

@@ -20,7 +20,8 @@ TnNDArrayHandle View(const Call& call, const char* op, TnNDArrayHandle source, A
   modes.views = true;
   if (call.trace() != 0) {
     TextAttrs text;
-    for (const auto& [name, value] : args) text[std::string(name)] = Text({value.ints});
+    for (const auto& [name, value] : args)
+      text[std::string(name)] = value.is_integer ? Text({value.integer}) : Text({value.ints});
     TnNDArrayHandle view = 0;
     TracedCall(call).Invoke(modes, op, nullptr, text, {&source, 1}, {&view, 1});
     return view;
@@ -107,7 +108,9 @@ TnStatus TnNDArraySlice(const TnCallContext* call, TnNDArrayHandle array, int64_
     if (shape.rank() == 0 || begin < 0 || begin > end || end > shape[0]) {
       Fail(ErrorCode::kOutOfRange, {"rows ", begin, " to ", end, " are out of range for shape ", shape});
     }
-    *out = View(c, "slice", array, {{"begin", Ints{begin}}, {"end", Ints{end}}});
+    // A traced graph may get fewer rows later. slice_axis then fails as this call does, where slice would give fewer.
+    *out = c.trace() != 0 ? View(c, "slice_axis", array, {{"axis", 0}, {"begin", begin}, {"end", end}})
+                          : View(c, "slice", array, {{"begin", Ints{begin}}, {"end", Ints{end}}});
   });
 }
 

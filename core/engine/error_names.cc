@@ -8,6 +8,7 @@ namespace {
 constexpr std::pair<std::string_view, std::string_view> kNames[] = {
     {"_accuracy", "Accuracy"},
     {"_batch_norm", "BatchNorm"},
+    {"_checked_cast", "converting an array"},
     {"_checked_labels", "a loss or metric"},
     {"_cross_entropy", "a cross-entropy metric"},
     {"_ctc", "CTCLoss"},
@@ -17,6 +18,7 @@ constexpr std::pair<std::string_view, std::string_view> kNames[] = {
     {"_labels_and_guesses", "a metric of classes"},
     {"_labels_for", "a loss or metric"},
     {"_layer_norm", "LayerNorm"},
+    {"_narrowing_cast", "converting an array"},
     {"_pick_label", "softmax cross-entropy"},
     {"_pick_label_gradient", "softmax cross-entropy"},
     {"_recurrence", "RNN"},

@@ -1,6 +1,7 @@
 #include "kernels/shared/value_checks.h"
 
 #include "kernels/base/error.h"
+#include "kernels/shared/number_ranges.h"
 #include "kernels/shared/whole_numbers.h"
 
 namespace tn {
@@ -54,6 +55,41 @@ void CheckRealLabels(const KernelCall& call, const T* values, const double* weig
   check("from 0 to 1", [reach](double x) { return std::abs(x - 0.5) <= reach; });
 }
 
+// Masks use this or less to stand for minus infinity.
+constexpr double kLargestMask = -1e9;
+
+template <class T>
+[[noreturn]] void RefuseToNarrow(T value, DType dtype) {
+  Fail(ErrorCode::kOutOfRange, {"there is the value ", value, ", which ", dtype, " cannot hold"});
+}
+
+template <class From, class To>
+void Narrow(const KernelCall& call, const From* values, To* results) {
+  const DType dtype = call.output(0).dtype;
+  const int64_t count = call.input(0).shape.elements();
+  if constexpr (std::is_floating_point_v<To>) {
+    const double largest = LargestFinite(dtype);
+    for (int64_t i = 0; i < count; ++i) {
+      auto value = static_cast<double>(values[i]);
+      if (std::abs(value) > largest && std::isfinite(value)) {
+        const double rounded = RoundedTo(dtype, value);
+        if (std::isinf(rounded) && value > kLargestMask) RefuseToNarrow(values[i], dtype);
+        value = rounded;
+      }
+      results[i] = static_cast<To>(value);
+    }
+  } else {
+    const WholeRange range = WholeRangeOf(dtype);
+    for (int64_t i = 0; i < count; ++i) {
+      if constexpr (std::is_floating_point_v<From>) {
+        if (!CanTruncate(values[i]) || values[i] != std::trunc(values[i])) RefuseToNarrow(values[i], dtype);
+      }
+      results[i] = static_cast<To>(values[i]);
+      if (!range.Contains(results[i])) RefuseToNarrow(values[i], dtype);
+    }
+  }
+}
+
 }  // namespace
 
 void RefuseLabel(int64_t label, int64_t classes) {
@@ -65,6 +101,9 @@ void CheckOnHost(const KernelCall& call, const std::byte* values, const double* 
     const T* given = reinterpret_cast<const T*>(values);
     if (call.attrs().schema().Find("low") >= 0) {
       CheckWholeNumbers(call, given, weights, reinterpret_cast<int64_t*>(results));
+    } else if (call.attrs().schema().Find("dtype") >= 0) {
+      VisitComputeType(call.output(0).dtype,
+                       [&]<class To>(To) { Narrow(call, given, reinterpret_cast<To*>(results)); });
     } else {
       CheckRealLabels(call, given, weights, reinterpret_cast<T*>(results));
     }

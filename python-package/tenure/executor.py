@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
+
 from tenure import _native, autograd
 from tenure._binding import Binding, binding
 from tenure._dtypes import DTypeLike
 from tenure._scope import _unscoped
-from tenure.base import ArgumentError, ArgumentTypeError
+from tenure.base import ArgumentError, ArgumentTypeError, OutOfRangeError
 from tenure.context import Context
-from tenure.ndarray import NDArray
+from tenure.ndarray import NDArray, _internal, array
 
 __all__ = ["Executor"]
 
@@ -76,7 +78,22 @@ def _write(target: NDArray, name: str, source: Any) -> None:
     if source.shape != target.shape:
         raise ArgumentError(f"{name!r} is bound with shape {target.shape}, not {source.shape}")
     with autograd.pause():
-        target[:] = source
+        target[:] = source if source.dtype == target.dtype else _converted(source, name, target)
+
+
+def _converted(source: Any, name: str, target: NDArray) -> Any:
+    """Raises for a value that the target's type cannot hold, where a cast would change it."""
+    if not isinstance(source, NDArray):
+        if np.asarray(source).dtype.kind != "f" or not np.issubdtype(target.dtype, np.integer):
+            return source  # Assigning checks the range.
+        source = array(source, dtype="float64")
+    source.wait_to_read()  # An earlier kernel's failure is not about this array's type.
+    try:
+        converted = _internal._checked_cast(source.as_nd_ndarray(), dtype=target.dtype)
+        converted.wait_to_read()
+    except OutOfRangeError as error:
+        raise ArgumentError(f"{name!r} is bound with another type: {error}") from None
+    return converted
 
 
 class Executor:

@@ -30,6 +30,7 @@ NOT_COMPARED = """_select _overwrite _gelu _layer_norm _euclidean_norm _fold_bat
     _recurrence _resample _resample_bytes _surviving_boxes _region_maxima _linspace
     _contrib_BatchNormWithReLU _absolute_sum _scale_uniform _in_range _accuracy _top_k_accuracy
     _cross_entropy _checked_labels _labels_and_guesses _labels_for _pick_label _whole_numbers
+    _checked_cast _narrowing_cast
     _drop_nonfinite _embedding _unrecorded _weigh _weighted_ctc _weighted_input"""
 NOT_COMPARED_PARTS = re.compile(
     "_gradient$|^_(fused|typed|multi|sample|draw|random(?!_pdf)|image_random)_"

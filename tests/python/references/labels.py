@@ -53,6 +53,8 @@ def labels_and_guesses(label, pred, ignore_label=None, **_):
 
 
 REFERENCES.update(
+    _checked_cast=lambda x, dtype: x.astype(dtype),
+    _narrowing_cast=lambda x, dtype: x.astype(dtype),
     _checked_labels=lambda label, *weight, **_: label,
     _drop_nonfinite=lambda x, weight: np.where((weight == 0) & ~np.isfinite(x), 0, x),
     _weighted_input=lambda x, weight, **_: x,

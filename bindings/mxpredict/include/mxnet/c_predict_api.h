@@ -55,14 +55,14 @@ MXNET_DLL int MXPredReshape(uint32_t input_count, const char** names, const uint
 MXNET_DLL int MXPredGetOutputShape(PredictorHandle handle, uint32_t index, uint32_t** shape, uint32_t* rank);
 MXNET_DLL int MXPredGetOutputType(PredictorHandle handle, uint32_t index, int* type);
 
-/** For an input that was named at creation. Values are converted to its type. */
+/** For an input that was named at creation. Values are converted to its type, which must hold them. */
 MXNET_DLL int MXPredSetInput(PredictorHandle handle, const char* name, const float* data, uint32_t size);
 MXNET_DLL int MXPredForward(PredictorHandle handle);
 
 /** A compiled graph is a single step, so step 0 runs all of it. */
 MXNET_DLL int MXPredPartialForward(PredictorHandle handle, int step, int* steps_left);
 
-/** Waits for the last forward pass. */
+/** Waits for the last forward pass. It fails if the output depends on an input that had not been set. */
 MXNET_DLL int MXPredGetOutput(PredictorHandle handle, uint32_t index, float* data, uint32_t size);
 
 /** Not supported, and always fails: ask for inner outputs with MXPredCreatePartialOut. */

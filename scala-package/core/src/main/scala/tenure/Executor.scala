@@ -97,7 +97,7 @@ final class Executor private (
         Errors.check(source.shape == target.shape, s"'$name' has shape ${target.shape}, not ${source.shape}")
       case None => Errors.check(allowExtra, s"the executor has no array named '$name'")
     }
-    Autograd.pause(for ((name, source) <- sources; target <- targets.get(name)) source.copyTo(target))
+    Autograd.pause(for ((name, source) <- sources; target <- targets.get(name)) Conversion.write(source, target, name))
   }
 
   /** An executor on the same arrays, which shares the inputs in `batchAxes` between the contexts. */

@@ -30,10 +30,18 @@ private[tenure] object HostCopy {
     if (array.dtype == dtype) copyIn(array, values)
     else {
       requireInRange(values, array.dtype)
-      scratch(create(values, count, dtype, array.shape, array.context).copyTo(array): Unit)
+      scratch {
+        val source = create(values, count, dtype, array.shape, array.context)
+        // As when Python makes an array, an integer type drops the fractions.
+        val fitted =
+          if (Floating(array.dtype)) Conversion.checked(source, array.dtype, "cannot set the array") else source
+        fitted.copyTo(array): Unit
+      }
     }
     array
   }
+
+  private val Floating = Set(DType.Float16, DType.BFloat16, DType.Float32, DType.Float64)
 
   private val NarrowRanges = Map(
     DType.UInt8 -> ((0, 255)),

@@ -53,7 +53,7 @@ final class Predictor private (ownCell: Cell, descriptors: IndexedSeq[DataDesc])
     )
     val arrays = input.lazyZip(descriptors).map { (values, desc) =>
       val flat = NDArray.toNDArray(values).reshape(Shape(desc.shape.toVector.updated(desc.batchAxis, -1)))
-      if (flat.dtype == desc.dtype) flat else flat.asType(desc.dtype)
+      Conversion.checked(flat, desc.dtype, s"'${desc.name}' is described with another type")
     }
     val areDoubles = input.head.isInstanceOf[Array[Double]]
     predictWithNDArray(arrays).map(output =>

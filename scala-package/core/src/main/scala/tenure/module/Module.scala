@@ -181,7 +181,7 @@ class Module(
     }
     for ((names, targets, sources) <- groups; name <- names) Autograd.pause(Initializer.Step {
       sources.flatMap(_.get(name)) match {
-        case Some(array) => array.copyTo(targets(name)): Unit
+        case Some(array) => Conversion.write(array, targets(name), name)
         case None        => if (initializer != null) initializer(name, targets(name).detach())
       }
     })
@@ -249,7 +249,7 @@ class Module(
     val inputs = (boundData ++ boundLabels).zip(data ++ label)
     if (inputs.exists { case (desc, array) => desc.shape != array.shape })
       reshape(shaped(boundData, data), Some(shaped(boundLabels, label)))
-    Autograd.pause(for ((desc, array) <- inputs) array.copyTo(executor.argDict(desc.name)))
+    Autograd.pause(for ((desc, array) <- inputs) Conversion.write(array, executor.argDict(desc.name), desc.name))
     fedLabels = boundLabels.take(label.length).map(_.name)
     padding = Padding.of(dataBatch.pad, boundData.head.shape, boundData.head.batchAxis)
     outputsOfRealSamples.foreach(_.foreach(_.dispose()))

@@ -107,12 +107,15 @@ abstract class Layer extends ResourceOwner("a Layer") {
   final def saveParameters(fname: String): Unit =
     NDArray.save(fname, allParameters.map { case (path, p) => path -> p.data })
 
-  /** It works before the first run too. If the file does not fit, nothing changes. */
+  /** It reads the files of `saveParameters` and of `exportModel`, and works before the first run too. If the file does
+    * not fit, nothing changes; where only an input can show that, the first run throws.
+    */
   final def loadParameters(fname: String): Unit = loadParameters(fname, Context.defaultCtx)
 
   /** `ctx` is the device for the parameters that have no values yet. */
   final def loadParameters(fname: String, ctx: Context): Unit = ResourceScope.using() {
-    val (saved, wanted) = (NDArray.load2Map(fname), allParameters)
+    val (file, wanted) = (NDArray.load2Map(fname), allParameters)
+    val saved = if (file.nonEmpty && file.keys.forall(Layer.Exported.matches)) byPath(file, wanted) else file
     for (path <- wanted.keySet -- saved.keys) throw new ArgumentError(s"'$fname' has no parameter '$path'")
     for (path <- saved.keySet -- wanted.keys)
       throw new ArgumentError(s"the network has no parameter '$path', which '$fname' has")
@@ -126,7 +129,18 @@ abstract class Layer extends ResourceOwner("a Layer") {
         java.util.Arrays.equals(saved(shared.head).serialize(), saved(other).serialize()),
         s"'${shared.head}' and '$other' are one parameter, but '$fname' has different values for them"
       )
-    for ((path, p) <- wanted) p.set(if (p.isInitialized) saved(path) else saved(path).asInContext(ctx))
+    val fitted = wanted.toSeq.distinctBy(_._2).map { case (path, p) =>
+      if (!p.isInitialized) (path, p, saved(path).asInContext(ctx))
+      else (path, p, Conversion.checked(saved(path), p.data.dtype, s"'$path' has another type in '$fname'"))
+    }
+    for ((path, p, values) <- fitted) p.load(values, s"'$path' in '$fname'")
+  }
+
+  /** An exported file has a shared parameter under only one of its paths. */
+  private def byPath(exported: Map[String, NDArray], wanted: Map[String, Parameter]): Map[String, NDArray] = {
+    val named = exported.map { case (name, array) => name.substring(name.indexOf(':') + 1) -> array }
+    val values = wanted.collect { case (path, p) if named.contains(path) => p -> named(path) }
+    wanted.collect { case (path, p) if values.contains(p) => path -> values(p) } ++ named
   }
 
   /** Saves PREFIX-symbol.json and PREFIX-0000.params, for a Predictor in any language. The input is named "data". Where
@@ -142,6 +156,7 @@ abstract class Layer extends ResourceOwner("a Layer") {
 private object Layer {
   private val Forward = new ResourceScope.Driver("a layer's forward")
   private val SameShape = Shape(-2) // The code of Reshape that copies every axis.
+  private val Exported = "(arg|aux):.*".r
   private val running = new ThreadLocal[Layer]
 }
 
@@ -149,6 +164,7 @@ private object Layer {
 final class Parameter private[nn] (val name: String, layer: Layer, initializer: Initializer, val isLearned: Boolean) {
   @volatile private var array: NDArray = _
   @volatile private[nn] var hasTrainer = false
+  @volatile private var origin = s"parameter '$name'"
   private var listener: Option[NDArray => Unit] = None
 
   def isInitialized: Boolean = array != null
@@ -170,7 +186,7 @@ final class Parameter private[nn] (val name: String, layer: Layer, initializer: 
       initializer(name, values)
       adopt(values)
     }))
-    Errors.check(array.shape == shape, s"parameter '$name' has shape ${array.shape}, but this input needs $shape")
+    Errors.check(array.shape == shape, s"$origin has shape ${array.shape}, but this input needs $shape")
     array
   }
 
@@ -178,6 +194,15 @@ final class Parameter private[nn] (val name: String, layer: Layer, initializer: 
   def set(values: NDArray): Unit = synchronized(Autograd.pause {
     if (isInitialized) values.copyTo(array): Unit else ResourceScope.using()(adopt(values.copy()))
   })
+
+  /** Like `set`, but takes over the storage of its first values. Errors then say that they are `source`. */
+  private[nn] def load(values: NDArray, source: String): Unit = synchronized {
+    if (isInitialized) set(values)
+    else {
+      Autograd.pause(adopt(values))
+      origin = source
+    }
+  }
 
   /** Runs `action` on the first values, now or when there are some. */
   private[nn] def whenInitialized(action: NDArray => Unit): Unit = synchronized(
