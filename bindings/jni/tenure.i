@@ -28,6 +28,11 @@
 %ignore TnInvokeCustom;
 %ignore TnCustomRegister;
 %ignore TnTapeListLinks;
+// The JVM runs control flow, but has no way to write it.
+%ignore TnSymbolBeginBody;
+%ignore TnSymbolForeach;
+%ignore TnSymbolWhileLoop;
+%ignore TnSymbolCond;
 
 #define __attribute__(attributes)
 %include "tenure/c_api.h"

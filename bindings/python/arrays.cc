@@ -14,10 +14,10 @@ namespace {
 using namespace nb::literals;
 
 // While the array is traced, its graph gets that guard.
-TnNDArrayInfo InfoOf(nb::handle array, TnGuardKind guard = TN_GUARD_NONE, int64_t axis = 0) {
+TnNDArrayInfo InfoOf(nb::handle array, TnGuardKind guard = TN_GUARD_NONE) {
   TnNDArrayInfo info;  // NOLINT(*-member-init): the call fills it, and zeroing the shape shows in small operations.
   info.size = sizeof info;
-  CallQuick(TnNDArrayInspect, array_class.Unwrap(array), guard, axis, &info);
+  CallQuick(TnNDArrayInspect, array_class.Unwrap(array), guard, 0, &info);
   return info;
 }
 
@@ -26,7 +26,6 @@ void BindProperties(nb::module_& module) {
   module.def("size", [](nb::handle array) { return InfoOf(array, TN_GUARD_ELEMENTS).elements; });
   module.def("dtype", [](nb::handle array) { return InfoOf(array, TN_GUARD_DTYPE).dtype; });
   module.def("rank", [](nb::handle array) { return InfoOf(array, TN_GUARD_RANK).rank; });
-  module.def("guard_size", [](nb::handle array, int64_t axis) { InfoOf(array, TN_GUARD_SIZE, axis); });
   module.def("device", [](nb::handle array) {
     const TnDevice device = InfoOf(array).device;
     return nb::make_tuple(device.type, device.index);

@@ -55,6 +55,9 @@ void BindCompiled(nb::module_& module) {
     return Create(graph_class, TnGraphCompile, symbol_class.Unwrap(symbol), names.data(), names.size(),
                   parameter_count);
   });
+  module.def("check", [](nb::handle graph, const nb::tuple& inputs) {
+    Call(TnGraphCheck, graph_class.Unwrap(graph), array_class.UnwrapAll(inputs, true).data(), inputs.size());
+  });
   module.def("run", [](nb::handle graph, const nb::tuple& inputs, size_t output_count) {
     std::vector<TnHandle> outputs(output_count);
     Call(TnGraphRun, graph_class.Unwrap(graph), array_class.UnwrapAll(inputs, true).data(), inputs.size(),
@@ -66,7 +69,17 @@ void BindCompiled(nb::module_& module) {
 void BindTraces(nb::module_& module) {
   module.def("trace_create", [] { return Create(trace_class, TnTraceCreate); });
   module.def("trace_free", [](nb::handle trace) { Check(TnTraceFree(trace_class.Unwrap(trace))); });
-  module.def("trace_finish", [](nb::handle result) { Call(TnTraceFinish, symbol_class.Unwrap(result)); });
+  module.def("trace_finish",
+             [](nb::handle result) { return Create(symbol_class, TnTraceFinish, symbol_class.Unwrap(result)); });
+  module.def("array_number", [](nb::handle array) {
+    int64_t number = 0;
+    CallQuick(TnTraceNumberArray, array_class.Unwrap(array), &number);
+    return number;
+  });
+  module.def("fix_size", [](nb::handle trace, nb::handle expression) {
+    double value = 0;
+    CallQuick(TnTraceFixSize, trace_class.Unwrap(trace), ToText(expression).c_str(), &value);
+  });
   module.def("trace_input", [](nb::handle binding, const nb::dict& attributes) {
     Options options(attributes);
     return Create(array_class, TnTraceAddInput, Bindings(nb::make_tuple(binding)).data(), options.data(),
@@ -95,6 +108,7 @@ void BindGraphs(nb::module_& module) {
   BindExecutors(module);
   BindCompiled(module);
   BindTraces(module);
+  BindControlFlow(module);
 }
 
 }  // namespace tn::python

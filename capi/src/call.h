@@ -136,7 +136,7 @@ inline TnStatus ClearOnFailure(TnStatus status, TnNDArrayHandle* outputs, int64_
   return status;
 }
 
-// The sizes that ABI 1 gave the structs that callers fill in, and that every later library must accept. A field that is
+// The first sizes of the structs that callers fill in, which every later library must accept. A field that is
 // added may be touched only if the caller's `size` covers it.
 template <class T>
 inline constexpr int64_t kFirstSize = T::kIsNotASizedStruct;
@@ -152,6 +152,8 @@ template <>
 inline constexpr int64_t kFirstSize<TnMemoryStats> = 96;
 template <>
 inline constexpr int64_t kFirstSize<TnMemoryUsage> = 56;
+template <>
+inline constexpr int64_t kFirstSize<TnBody> = 32;
 
 template <class T>
 void RequireSize(const T& given, const char* type) {

@@ -46,7 +46,7 @@ TnStatus TnExecutorGetGradient(const TnCallContext* call, TnExecutorHandle execu
 TnStatus TnExecutorGetOutput(const TnCallContext* call, TnExecutorHandle executor, int64_t index,
                              TnNDArrayHandle* out) {
   return GetArray(call, executor, out,
-                  [&](const Executor& bound) { return bound.outputs()[IndexArgument(index, bound.outputs().size())]; });
+                  [&](const Executor& bound) { return bound.output(IndexArgument(index, bound.output_count())); });
 }
 
 TnStatus TnExecutorForward(const TnCallContext* call, TnExecutorHandle executor) {
@@ -124,6 +124,14 @@ TnStatus TnGraphRun(const TnCallContext* call, TnGraphHandle graph, const TnNDAr
         out);
   });
   return ClearOnFailure(status, outputs, output_count);
+}
+
+TnStatus TnGraphCheck(const TnCallContext* call, TnGraphHandle graph, const TnNDArrayHandle* inputs,
+                      int64_t input_count) {
+  return Guard(call, [&](const Call&) {
+    const ResolvedArrays arrays(Items(inputs, input_count, "inputs"), ResolvedArrays::Zeros::kAllowed);
+    Resolve<CompiledGraph>(graph)->Infer(arrays.list());
+  });
 }
 
 TnStatus TnGraphFree(TnGraphHandle graph) { return FreeHandle(graph, HandleKind::kGraph); }

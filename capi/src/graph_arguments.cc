@@ -49,10 +49,19 @@ TnSymbolHandle PublishSymbol(const Call& call, Graph graph) {
   return call.Publish(std::make_shared<Graph>(std::move(graph)));
 }
 
-void ReturnPartialInfo(const PartialSpec& spec, TnNDArrayInfo& info) {
+TnStatus CreateSymbol(const TnCallContext* call, TnSymbolHandle* out, FunctionRef<Graph(const Call&)> make) {
+  Clear(out);
+  return Guard(call, [&](const Call& c) {
+    Required(out, "out");
+    Graph graph = make(c);
+    if (!graph.outputs.empty()) *out = PublishSymbol(c, std::move(graph));
+  });
+}
+
+void ReturnPartialInfo(const PartialSpec& spec, TnNDArrayInfo& info, DeviceId device) {
   const std::optional<ArraySpec> whole = spec.whole();
   if (whole) Validate(*whole);
-  ReturnInfo(whole.value_or(ArraySpec()), {}, &info);
+  ReturnInfo(whole.value_or(ArraySpec()), device, &info);
   if (whole) return;
   info.rank = spec.shape ? spec.shape->rank() : -1;
   if (spec.shape) std::copy(spec.shape->begin(), spec.shape->end(), info.shape);

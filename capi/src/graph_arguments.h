@@ -14,9 +14,11 @@ Bindings BindingsArgument(const TnBinding* bindings, int64_t count);
 // The one output of a symbol.
 GraphEntry SoleOutput(TnSymbolHandle symbol);
 TnSymbolHandle PublishSymbol(const Call& call, Graph graph);
+// A whole C function, which publishes the graph that `make` returns, or 0 if that has no outputs.
+TnStatus CreateSymbol(const TnCallContext* call, TnSymbolHandle* out, FunctionRef<Graph(const Call&)> make);
 
 // What is unknown is -1 in a TnNDArrayInfo.
-void ReturnPartialInfo(const PartialSpec& spec, TnNDArrayInfo& info);
+void ReturnPartialInfo(const PartialSpec& spec, TnNDArrayInfo& info, DeviceId device = {});
 PartialSpec PartialArgument(const TnNDArrayInfo& info);
 
 }  // namespace tn

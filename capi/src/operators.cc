@@ -27,6 +27,22 @@ ParsedCall Parse(const Op& op, const TnOption* options, int64_t count) {
   }
 }
 
+struct ParsedTracedCall {
+  TextAttrs text;
+  int output_count;
+};
+
+// In a trace, attributes may have expressions of sizes. None that is left has a bearing on the number of outputs.
+ParsedTracedCall ParseTraced(const TracedCall& traced, const Op& op, const TnOption* options, int64_t count) {
+  try {
+    TextAttrs text = traced->FixSizesFor(op.name, TextArgument(options, count));
+    const int output_count = Operation(op.name, text).output_count();
+    return {std::move(text), output_count};
+  } catch (const Error& error) {
+    RethrowFor(op.name, {}, error);
+  }
+}
+
 // The part of `outputs` that `count` results fill.
 std::span<TnNDArrayHandle> RoomFor(std::string_view op, int64_t count, std::span<TnNDArrayHandle> outputs,
                                    int64_t* output_count) {
@@ -75,10 +91,15 @@ TnStatus TnInvoke(const TnCallContext* call, TnOperatorId id, const TnNDArrayHan
     const Op& op = OpWithId(id);
     CallOrigin::Rename(op.name);
     const auto sources = Items(inputs, input_count, "inputs");
+    const auto room = Items(outputs, output_capacity, "outputs");
+    if (c.trace() != 0) {
+      const TracedCall traced(c);
+      auto [text, count] = ParseTraced(traced, op, attributes, attribute_count);
+      return traced.Invoke(c.modes(), op.name, nullptr, std::move(text), sources,
+                           RoomFor(op.name, count, room, output_count));
+    }
     auto [attrs, count] = Parse(op, attributes, attribute_count);
-    const auto out = RoomFor(op.name, count, Items(outputs, output_capacity, "outputs"), output_count);
-    if (c.trace() != 0)
-      return TracedCall(c).Invoke(c.modes(), op.name, nullptr, TextArgument(attributes, attribute_count), sources, out);
+    const auto out = RoomFor(op.name, count, room, output_count);
     c.Publish(Invoke(c.modes(), op, std::move(attrs), ResolvedArrays(sources).list()), out);
   });
   return ClearOnFailure(status, outputs, output_capacity);
@@ -103,12 +124,18 @@ TnStatus TnInvokeInto(const TnCallContext* call, TnOperatorId id, const TnNDArra
   return Guard(call, [&](const Call& c) {
     const Op& op = OpWithId(id);
     CallOrigin::Rename(op.name);
-    auto [attrs, count] = Parse(op, attributes, attribute_count);
-    TN_REQUIRE(output_count == count, op.name, ": there are ", count, " outputs, not ", output_count);
+    const auto require_outputs = [&](int count) {
+      TN_REQUIRE(output_count == count, op.name, ": there are ", count, " outputs, not ", output_count);
+    };
     if (c.trace() != 0) {
-      return TracedCall(c).InvokeInto(op.name, TextArgument(attributes, attribute_count),
-                                      Items(inputs, input_count, "inputs"), Items(outputs, output_count, "outputs"));
+      const TracedCall traced(c);
+      auto [text, count] = ParseTraced(traced, op, attributes, attribute_count);
+      require_outputs(count);
+      return traced.InvokeInto(op.name, std::move(text), Items(inputs, input_count, "inputs"),
+                               Items(outputs, output_count, "outputs"));
     }
+    auto [attrs, count] = Parse(op, attributes, attribute_count);
+    require_outputs(count);
     const ResolvedArrays sources(Items(inputs, input_count, "inputs"));
     const ResolvedArrays targets(Items(outputs, output_count, "outputs"));
     Variables results = Invoke(c.modes(), op, std::move(attrs), sources.list(), targets.list());

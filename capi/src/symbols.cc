@@ -6,21 +6,6 @@ using namespace tn;
 
 namespace {
 
-// Calls `make`, and publishes its graph.
-TnStatus CreateSymbol(const TnCallContext* call, TnSymbolHandle* out, FunctionRef<Graph(const Call&)> make) {
-  Clear(out);
-  return Guard(call, [&](const Call& c) {
-    Required(out, "out");
-    Graph graph = make(c);
-    if (!graph.outputs.empty()) *out = PublishSymbol(c, std::move(graph));
-  });
-}
-
-GraphEntry InputOf(const Call& call, TnHandle input) {
-  return call.trace() == 0 || IsOfKind(input, HandleKind::kSymbol) ? SoleOutput(input)
-                                                                   : TracedCall(call).EntryOf(input);
-}
-
 void ListAttributes(const GraphNode& node, bool with_name, std::vector<std::string>& items) {
   const TextAttrs own = node.text();
   TextAttrs text = own;
@@ -80,11 +65,11 @@ TnStatus TnSymbolCompose(const TnCallContext* call, const char* op, const char* 
       entries.push_back({input_name != nullptr ? input_name : "", InputOf(c, input)});
     }
     TextAttrs text = TextArgument(attributes, attribute_count);
-    if (c.trace() != 0) TracedCall(c)->NoteModes(c.modes(), text);
     const std::string_view op_name = RequiredText(op, "op");
-    const Graph graph =
-        Graph::Of(Compose(op_name, name != nullptr ? name : AutomaticName(op_name), std::move(text), entries));
-    return c.trace() != 0 ? TracedCall(c)->Add(c.modes(), graph) : graph;
+    const std::string node_name = name != nullptr ? name : AutomaticName(op_name);
+    if (c.trace() == 0) return Graph::Of(Compose(op_name, node_name, std::move(text), entries));
+    const TracedCall traced(c);
+    return traced->Add(c.modes(), Graph::Of(traced->Compose(c.modes(), op_name, node_name, std::move(text), entries)));
   });
 }
 

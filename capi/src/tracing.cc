@@ -32,6 +32,11 @@ void TracedCall::InvokeInto(std::string_view op, TextAttrs text, std::span<const
   }
 }
 
+GraphEntry InputOf(const Call& call, TnHandle input) {
+  return call.trace() == 0 || IsOfKind(input, HandleKind::kSymbol) ? SoleOutput(input)
+                                                                   : TracedCall(call).EntryOf(input);
+}
+
 ArraySpec TracedSpec(TnNDArrayHandle array) {
   const auto traced = Resolve<TracedArray>(array);
   return Trace::Turn(Trace::Of(*traced))->SpecOf(*traced);
@@ -94,13 +99,37 @@ TnStatus TnNDArrayInspect(const TnCallContext* call, TnNDArrayHandle array, TnGu
     TN_REQUIRE(is_known, "unknown kind of guard ", guard);
     const auto traced = Resolve<TracedArray>(array);
     const Trace::Turn trace(Trace::Of(*traced));
-    ReturnInfo(trace->SpecOf(*traced), traced->device, info);
+    RequireSize(Required(info, "info"), "TnNDArrayInfo");
+    ReturnPartialInfo(trace->OpenSpecOf(*traced), *info, traced->device);
     if (guard != TN_GUARD_NONE) trace->GuardArray(*traced, static_cast<ArrayGuard::Kind>(guard - TN_GUARD_RANK), axis);
   });
 }
 
-TnStatus TnTraceFinish(const TnCallContext* call, TnSymbolHandle result) {
-  return Guard(call, [&](const Call& c) { TracedCall(c)->Finish(*Resolve<Graph>(result)); });
+TnStatus TnTraceNumberArray(const TnCallContext* call, TnNDArrayHandle array, int64_t* number) {
+  return Guard(call, [&](const Call&) {
+    Required(number, "number") = -1;
+    if (!IsOfKind(array, HandleKind::kTracedArray)) {
+      Resolve<Variable>(array);
+      return;
+    }
+    const auto traced = Resolve<TracedArray>(array);
+    *number = Trace::Turn(Trace::Of(*traced))->Number(*traced);
+  });
+}
+
+TnStatus TnTraceFixSize(const TnCallContext* call, TnTraceHandle trace, const char* expression, double* value) {
+  return Guard(call, [&](const Call&) {
+    Required(value, "value");
+    *value = Trace::Turn(Resolve<Trace>(trace))->FixSize(RequiredText(expression, "expression")).real;
+  });
+}
+
+TnStatus TnTraceFinish(const TnCallContext* call, TnSymbolHandle result, TnSymbolHandle* out) {
+  Clear(out);
+  return Guard(call, [&](const Call& c) {
+    Required(out, "out");
+    *out = PublishSymbol(c, TracedCall(c)->Finish(*Resolve<Graph>(result)));
+  });
 }
 
 TnStatus TnTraceGetInfo(const TnCallContext* call, TnTraceHandle trace, TnTraceInfo* info) {

@@ -30,6 +30,9 @@ class TracedCall {
   Trace::Turn trace_;
 };
 
+// A symbol of one output or, in a trace, an array.
+GraphEntry InputOf(const Call& call, TnHandle input);
+
 // Both note in the array's trace that it now depends on shapes. The second also guards the trace's inputs.
 ArraySpec TracedSpec(TnNDArrayHandle array);
 void ReturnTracedInfo(TnNDArrayHandle array, TnNDArrayInfo* info);

@@ -14,6 +14,7 @@ class EagerBuilder final : public BlockBuilder {
 
   Values Apply(const Op& op, Attrs attrs, std::span<const Value> inputs) override;
   DeviceType device_type() const override { return modes_.device.type; }
+  int64_t ReadCount(Value count) override;
 
   bool works_in_blocks() const override { return !modes_.recording && device_type() == DeviceType::kCpu; }
   Value View(Value whole, int64_t first, Shape shape) override;

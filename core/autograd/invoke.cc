@@ -85,6 +85,12 @@ Values EagerBuilder::Apply(const Op& op, Attrs attrs, std::span<const Value> inp
   return results;
 }
 
+int64_t EagerBuilder::ReadCount(Value count) {
+  int64_t number = 0;
+  VariableOf(count).data.CopyToHost(&number);
+  return number;
+}
+
 Value EagerBuilder::View(Value whole, int64_t first, Shape shape) {
   return Keep(Variable(VariableOf(whole).data.View(first, std::move(shape))));
 }

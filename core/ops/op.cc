@@ -123,6 +123,7 @@ void CheckCall(const Op& op, const InferContext& call) {
 }
 
 Specs InferOutputs(const Op& op, const Attrs& attrs, const SpecList& inputs, bool scalars) {
+  if (op.graph.open_results != nullptr) return op.graph.open_results(InferContext(attrs, inputs, false));
   SpecBuilder builder;
   Values values;
   for (const ArraySpec* input : inputs) values.emplace_back(builder, *input, nullptr);

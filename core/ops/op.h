@@ -119,6 +119,8 @@ struct GraphRules {
   Shape (*usual_shape)(const InferContext&) = nullptr;
   // The initializer, as MXNet writes one, for a variable that feeds that input; or null.
   const char* (*initializer)(int input) = nullptr;
+  // For a composed operator whose results' shapes depend on values: those results, with kUnknownSize for such sizes.
+  Specs (*open_results)(const InferContext&) = nullptr;
 };
 
 // An operator is either composed of others, or has a shape rule, a kernel and a gradient of its own.
@@ -175,7 +177,7 @@ void CheckInputCount(const Op& op, const Attrs& attrs, int given);
 void CheckCall(const Op& op, const InferContext& call);
 
 // The visible outputs of a call, composed or not, with rank 0 as a vector of one element unless `scalars`.
-// Nothing runs.
+// Nothing runs, so a size that depends on values is kUnknownSize.
 Specs InferOutputs(const Op& op, const Attrs& attrs, const SpecList& inputs, bool scalars);
 
 // The gradient of input `wrt` in that input's shape and type, or no value if it is zero.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "kernels/base/shape.h"
@@ -19,6 +20,13 @@ struct PartialSpec {
   std::optional<ArraySpec> whole() const {
     if (!shape || !dtype || shape->Contains(kUnknownSize)) return std::nullopt;
     return ArraySpec{*shape, *dtype};
+  }
+  // With 0 for each unknown size.
+  std::optional<ArraySpec> with_empty_unknowns() const {
+    if (!shape || !dtype) return std::nullopt;
+    ArraySpec spec{*shape, *dtype};
+    std::replace(spec.shape.begin(), spec.shape.end(), kUnknownSize, int64_t{0});
+    return spec;
   }
 
   std::optional<Shape> shape;  // No value if even the rank is unknown.

@@ -12,6 +12,10 @@ Values Builder::ApplyNamed(std::string_view op_name, const Values& inputs, AttrA
   return Apply(op, std::move(attrs), inputs);
 }
 
+int64_t Builder::ReadCount(Value /*count*/) {
+  Fail(ErrorCode::kInternal, {"the operator reads values, but its record has no `open_results`"});
+}
+
 Value Apply(std::string_view op, const Values& inputs, AttrArgs args) {
   return inputs[0].builder().ApplyNamed(op, inputs, args)[0];
 }

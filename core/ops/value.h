@@ -53,6 +53,8 @@ class Builder {
   virtual DeviceType device_type() const { return DeviceType::kCpu; }
   // The arrays that `value` is known to be the concatenation of, or none.
   virtual Values PartsOf(Value /*value*/) { return {}; }
+  // Waits for an int64 of one element. Only an operator with `open_results` may ask, because a plan cannot answer.
+  virtual int64_t ReadCount(Value count);
 
  protected:
   ~Builder() = default;

@@ -74,6 +74,8 @@ TN_KERNEL(CheckRange)
 TN_KERNEL(Order)
 TN_KERNEL(Sort)
 TN_KERNEL(Histogram)
+TN_KERNEL(CountNonzero)
+TN_KERNEL(NonzeroPositions)
 TN_KERNEL(RunningSum)
 
 TN_KERNEL(Recurrence)

@@ -129,6 +129,8 @@ def _with_advice(message: str) -> str:
 
 def _attribute_text(value: object) -> str:
     """An attribute's text, for the values that the native code does not format itself."""
+    if (own_text := getattr(type(value), "_attribute_text", None)) is not None:
+        return str(own_text(value))
     if isinstance(value, np.generic | np.ndarray):
         return str(value.tolist())
     if isinstance(value, range):

@@ -110,6 +110,8 @@ class Executor:
             self.aux_dict = {name: _native.executor_array(bound, name) for name in auxiliary}
             self.grad_dict = {name: _native.executor_gradient(bound, name) for name in arguments}
             self.outputs = [_native.executor_output(bound, index) for index in range(len(symbol))]
+        # An output whose shape depends on values begins empty, and each pass replaces it.
+        self._open = [index for index, output in enumerate(self.outputs) if output.size == 0]
 
     @classmethod
     def _create(cls, symbol: _Graph, ctx: Context, bindings: Sequence[Binding]) -> Executor:
@@ -194,6 +196,9 @@ class Executor:
                 raise ArgumentTypeError(f"there is no argument named {name!r}")
             _write(self.arg_dict[name], name, value)
         _native.executor_forward(self._bound, bool(is_train), True)
+        for index in self._open:
+            with _unscoped():
+                self.outputs[index] = _native.executor_output(self._bound, index)
         return self.outputs
 
     def backward(self, out_grads: NDArray | _Arrays | None = None, is_train: bool = True) -> None:

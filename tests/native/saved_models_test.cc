@@ -64,9 +64,10 @@ Symbol TracedMean(const Read& read) {
   const NDArray x = tracing.Input("data", NDArray::Zeros({1, 4}));
   read(x, tracing.call);
   const NDArray sum = Invoke("sum", {x}, {{"axis", "1"}}, tracing.call);
-  Symbol symbol = tracing.SymbolOf(Invoke("_div_scalar", {sum}, {{"scalar", "4"}}, tracing.call));
-  Check(TnTraceFinish(&tracing.call, symbol.get()));
-  return symbol;
+  const Symbol symbol = tracing.SymbolOf(Invoke("_div_scalar", {sum}, {{"scalar", "4"}}, tracing.call));
+  TnSymbolHandle finished = 0;
+  Check(TnTraceFinish(&tracing.call, symbol.get(), &finished));
+  return Symbol(finished);
 }
 
 TnStatus Serve(const Symbol& symbol, const Shape& shape) {

@@ -256,6 +256,46 @@ def readers(mx, folder):
     return results
 
 
+def flow_symbols(mx):
+    x, s, w, u = map(mx.sym.var, "xswu")
+    flow, doubled = mx.sym.contrib, w * 2
+
+    def step(row, states):
+        return doubled * row + states[0], [states[1] * row, states[0] + states[1]]
+
+    outputs, states = flow.foreach(step, x, [s, u])
+    steps, last = flow.while_loop(
+        lambda a, b: (a * a).sum() < 1e3, lambda a, b: ([a * b], [a * doubled + b, b]), [s, u], 3
+    )
+    chosen = flow.cond(s.sum() > 0, lambda: doubled * s + u, lambda: (u + doubled * s).tanh())
+    return {
+        "cond": chosen,
+        "foreach": mx.sym.Group([outputs, *states]),
+        "while": mx.sym.Group([*steps, *last]),
+    }
+
+
+def control_flow(mx, folder):
+    """Runs the symbols that Tenure saved and, if they are there, MXNet's."""
+    for name, symbol in flow_symbols(mx).items():
+        symbol.save(str(folder / f"{mx.__name__}-{name}.json"))
+    results = {}
+    for path in sorted(folder.glob("*.json")):
+        symbol, rng = mx.sym.load(str(path)), np.random.RandomState(0)
+        shapes = {"x": (4, 3), "s": (3,), "w": (3,), "u": (3,), "data": (2, 5)}
+        values = {name: mx.nd.array(rng.normal(size=shape)) for name, shape in shapes.items()}
+        values = {name: values[name] for name in symbol.list_arguments()}
+        gradients = {name: value * 0 for name, value in values.items()}
+        executor = symbol.bind(mx.cpu(), values, gradients)
+        outputs = executor.forward(is_train=True)
+        executor.backward([output * 0 + 1 for output in outputs])
+        if path.stem.endswith("cond"):
+            del gradients["w"]  # In MXNet, it differs from run to run.
+        for key, array in [*enumerate(outputs), *gradients.items()]:
+            results[f"{path.stem} {key}"] = array.asnumpy()
+    return results
+
+
 if __name__ == "__main__":
     module, program, where = sys.argv[1], globals()[sys.argv[2]], Path(sys.argv[3])
     np.savez(where / f"{module}.npz", **program(importlib.import_module(module), where))

@@ -14,6 +14,7 @@ import pytest
 from programs import find_operator
 from random_calls import random_calls
 
+import exporting
 import tenure as mx
 from predicting import assert_outputs, predict
 from samples import RECORDS, draw
@@ -31,7 +32,8 @@ NOT_COMPARED = """_select _overwrite _gelu _layer_norm _euclidean_norm _fold_bat
     _contrib_BatchNormWithReLU _absolute_sum _scale_uniform _in_range _accuracy _top_k_accuracy
     _cross_entropy _checked_labels _labels_and_guesses _labels_for _pick_label _whole_numbers
     _checked_cast _narrowing_cast
-    _drop_nonfinite _embedding _unrecorded _weigh _weighted_ctc _weighted_input"""
+    _drop_nonfinite _embedding _unrecorded _weigh _weighted_ctc _weighted_input _count_nonzero
+    _nonzero_positions _npx_nonzero _npi_unique _contrib_boolean_mask"""
 NOT_COMPARED_PARTS = re.compile(
     "_gradient$|^_(fused|typed|multi|sample|draw|random(?!_pdf)|image_random)_"
 )
@@ -255,3 +257,17 @@ def test_readers_agree(tmp_path):
     # MXNet's OpenCV rounds the weights of a bicubic interpolation.
     assert np.abs(actual.pop("resized data") - expected.pop("resized data")).max() <= 1
     assert_same(actual, expected)
+
+
+def test_each_runs_the_others_control_flow_and_mxnet_passes_over_conditions(tmp_path):
+    def compared(x):
+        return x.reshape(*x.shape, 1) * (2 if x.shape[1] > x.sum(axis=1).shape[0] else 3)
+
+    assert (
+        "__conditions__"
+        in Path(exporting.exported(tmp_path, compared, mx.nd.ones((1, 4)))[0]).read_text()
+    )
+    run("tenure", "control_flow", tmp_path)
+    expected = run("mxnet", "control_flow", tmp_path)
+    assert {"tenure-while w", "mxnet-foreach x", "model-symbol data"} <= set(expected)
+    assert_same(run("tenure", "control_flow", tmp_path), expected)

@@ -8,36 +8,16 @@ import numpy as np
 import pytest
 
 import tenure as mx
+from exporting import Function, exported, imported
 from numpy_cases import BEYOND_MXNET, CASES, evaluate, operands
 from predicting import predict
 from support import close
-from tenure import autograd, gluon, nd, sym
+from tenure import autograd, nd, sym
 from tenure.gluon import nn, rnn
 
 
-class Function(nn.HybridBlock):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *inputs):
-        return self.function(*inputs)
-
-
-def exported(folder, block, *samples):
-    block = block if isinstance(block, gluon.Block) else Function(block)
-    block.initialize()
-    block.hybridize()
-    block(*samples)
-    return block.export(folder / "model")
-
-
-def imported(files, names="data"):
-    return gluon.SymbolBlock.imports(files[0], names, files[1])
-
-
 def mean(x):
-    return x.sum(axis=1) / x.shape[1]
+    return x.sum(axis=1) / int(x.shape[1])
 
 
 def in_a_block(files, x):
@@ -93,20 +73,10 @@ def test_every_way_to_run_a_model_checks_its_guards(tmp_path, serve):
         serve(files, nd.ones((1, 8)))
 
 
-def unpacked(x):
-    batch, length = x.shape[:2]
-    return x / (batch + length)
-
-
-def partly_unpacked(x):
-    _, length, unused = x.shape  # noqa: RUF059
-    return x / length
-
-
 def kept_past_its_scope(x):
     with mx.ResourceScope():
         shape = (x + 1).shape
-    return x / shape[2]
+    return x / int(shape[1:][1])
 
 
 def assigned(x, index=0):
@@ -117,36 +87,37 @@ def assigned(x, index=0):
 
 # Each function, and the axes that its model must fix. It must serve any size on the others.
 READS = [
-    (lambda x: x / x.shape[-1], {2}),
-    (lambda x: x / x.shape[1:][0], {1}),
-    (lambda x: x / x.shape[::-1][0], {2}),
+    (lambda x: x / x.shape[-1] + x.shape[1:][0] - x.shape[::-1][0] * x.size, set()),
+    (lambda x: x / int(x.shape[-1]), {2}),
+    (lambda x: x / float(x.shape[1:][0]), {1}),
     (lambda x: x / len(x), {0}),
-    (lambda x: x / x.size, {0, 1, 2}),
+    (lambda x: x / int(x.size), {0, 1, 2}),
     (lambda x: x / x.ndim + len(x.shape), set()),
-    (lambda x: x / math.prod(x.shape[1:]), {1, 2}),
+    (lambda x: x / math.prod(x.shape[1:]), set()),
+    (lambda x: x / int(math.prod(x.shape[1:])), {1, 2}),
     (lambda x: x / int(np.prod(x.shape[:2])), {0, 1}),
-    (lambda x: x + nd.ones((1, *x.shape[1:])), {1, 2}),
-    (lambda x: x + nd.ones((1,) + x.shape[1:]), {1, 2}),  # noqa: RUF005
-    (lambda x: x.reshape(x.shape), {0, 1, 2}),
+    (lambda x: x + nd.ones((1, *x.shape[1:])), set()),
+    (lambda x: x + nd.ones((1,) + x.shape[1:]), set()),  # noqa: RUF005
+    (lambda x: x + nd.array(np.ones(x.shape[1:])), {1, 2}),
+    (lambda x: x.reshape(x.shape[::-1]), set()),
     (lambda x: x * 2 if x.shape[1:] == (3, 4) else x * 3, {1, 2}),
     (lambda x: x * 2 if 4 in x.shape[2:] else x * 3, {2}),
     (lambda x: x * len(f"{x.shape} {x!r}") * 0, set()),
     (lambda x: nd.add_n(*x), {0}),
-    (unpacked, {0, 1}),
-    (partly_unpacked, {1}),
     (kept_past_its_scope, {2}),
-    (lambda x: (y := x.flatten()) / y.shape[1], {1, 2}),
-    (lambda x: x / x.transpose().relu().shape[0], {2}),
-    (lambda x: x / x.flatten().shape[1], {1, 2}),
-    (lambda x: x / x.sum(axis=1, keepdims=True).shape[1], set()),
+    (lambda x: (y := x.flatten()) / int(y.shape[1]), {1, 2}),
+    (lambda x: x / x.transpose().relu().shape[0], set()),
+    (lambda x: x / int(x.transpose().relu().shape[0]), {2}),
+    (lambda x: x / int(x.flatten().shape[1]), {1, 2}),
+    (lambda x: x / int(x.sum(axis=1, keepdims=True).shape[1]), set()),
     (lambda x: x[:, 0] + x[:, -1] + x[0, 1:2], set()),
     (lambda x: x[..., 1:].T, set()),
     (lambda x: x[:, [0, 2]], set()),
     (lambda x: nd.array([1, 2])[x.sum(axis=2) * 0], set()),
     (assigned, set()),
-    (lambda x: assigned(x, 2), {1}),
+    (lambda x: assigned(x, 2), set()),
     (lambda x: mx.np.matmul(y := x.as_np_ndarray(), y.swapaxes(1, 2)), set()),
-    (lambda x: x.as_np_ndarray().var(axis=1, ddof=1), {1}),
+    (lambda x: x.as_np_ndarray().var(axis=1, ddof=1), set()),
     (lambda x: mx.np.average(x.as_np_ndarray(), axis=1), set()),
 ]
 
@@ -157,14 +128,14 @@ def test_a_model_fixes_just_the_sizes_that_were_read(tmp_path, function, fixed):
     for axis in range(3):
         x = nd.random.uniform(shape=[size + (n == axis) for n, size in enumerate((2, 3, 4))])
         if axis in fixed:
-            with pytest.raises(ValueError, match=r"ax[ie]s.*, but the model needs"):
+            with pytest.raises(ValueError, match="the model needs"):
                 model(x)
         else:
             close(model(x), function(x))
 
 
 def test_a_symbol_in_hybrid_forward_is_guarded_too(tmp_path):
-    block = nn.HybridLambda(lambda F, x: F.sum(x, 1) / x.shape[1])
+    block = nn.HybridLambda(lambda F, x: F.sum(x, 1) / int(x.shape[1]))
     with pytest.raises(ValueError, match="axis 1"):
         imported(exported(tmp_path, block, nd.ones((1, 4))))(nd.ones((1, 8)))
 
@@ -181,7 +152,7 @@ def test_ranks_and_types_that_were_read_are_guarded(tmp_path):
 
 
 def test_an_input_may_serve_for_its_shape_alone(tmp_path):
-    files = exported(tmp_path, lambda x, y: x / y.shape[1], nd.ones(1), nd.ones((1, 4)))
+    files = exported(tmp_path, lambda x, y: x / int(y.shape[1]), nd.ones(1), nd.ones((1, 4)))
     model = imported(files, ["data0", "data1"])
     close(model(nd.ones(2), nd.ones((3, 4))), [0.25, 0.25])
     with pytest.raises(ValueError, match="'data1' has size 8 on axis 1"):
@@ -190,7 +161,7 @@ def test_an_input_may_serve_for_its_shape_alone(tmp_path):
 
 def test_a_guard_outlives_the_folding_of_a_batch_norm(tmp_path):
     net = nn.HybridSequential()
-    net.add(nn.Conv1D(2, 1), nn.BatchNorm(), Function(lambda x: x.sum(axis=2) / x.shape[2]))
+    net.add(nn.Conv1D(2, 1), nn.BatchNorm(), Function(lambda x: x.sum(axis=2) / int(x.shape[2])))
     files = exported(tmp_path, net, nd.ones((1, 1, 4)))
     close(predict(*files, np.ones((3, 1, 4)))[0], net(nd.ones((3, 1, 4))))
     with pytest.raises(RuntimeError, match="size 5 on axis 2"):
@@ -238,12 +209,12 @@ class Summing(nn.HybridBlock):
 
 class AroundForward(Summing):
     def forward(self, x):
-        return super().forward(x * 3) / x.shape[1]
+        return super().forward(x * 3) / int(x.shape[1])
 
 
 class AroundCall(Summing):
     def __call__(self, x):
-        return super().__call__(x * 3) / x.shape[1]
+        return super().__call__(x * 3) / int(x.shape[1])
 
 
 class AroundBoth(AroundForward):
@@ -269,7 +240,7 @@ def test_export_refuses_a_subclass_that_reads_values_around_the_graph(tmp_path):
 
 
 def test_a_shape_may_be_passed_to_a_child(tmp_path):
-    child = nn.HybridLambda(lambda F, x, shape: x / shape[0])
+    child = nn.HybridLambda(lambda F, x, shape: x / int(shape[0]))
     model = imported(exported(tmp_path, lambda x: child(x, x.shape[1:]), nd.ones((1, 4))))
     close(model(nd.ones((2, 4))), np.full((2, 4), 0.25))
     with pytest.raises(ValueError, match="size 8 on axis 1"):
@@ -324,7 +295,7 @@ def test_an_exported_expression_is_right_for_other_sizes_or_says_why_not(tmp_pat
             try:
                 actual = model(t).asnumpy()
             except ValueError as error:
-                outcomes.add("guarded" if "but the model needs" in str(error) else case)
+                outcomes.add("guarded" if "the model needs" in str(error) else case)
             else:
                 assert actual.shape == expected.shape, case
                 np.testing.assert_allclose(actual, expected, 1e-4, err_msg=case)

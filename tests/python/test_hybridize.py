@@ -169,7 +169,7 @@ class Counting(nn.HybridBlock):
 def test_a_block_is_traced_again_only_for_what_it_depends_on(setting):
     setting("plan_cache", "3")
     generic = Counting(lambda F, x: x + F.ones((1,)))
-    sized = Counting(lambda F, x: x * x.shape[0])
+    sized = Counting(lambda F, x: x * int(x.shape[0]))
     moody = Counting(lambda F, x: x * (2 if autograd.is_training() else 3))
     plans = mx.memory.stats().cached_plans
     for size in [1, 2, 1, 2, 3, 4, 5, 1]:

@@ -49,6 +49,6 @@ def test_saving_a_symbol_again_loses_nothing(name):
 def test_all_unsupported_operators_are_listed_at_once(tmp_path):
     text = (ROOT / "tests/fixtures/gluon-symbol.json").read_text()
     symbol = tmp_path / "later.json"
-    symbol.write_text(text.replace('"Convolution"', '"_foreach"').replace('"Pooling"', '"_cond"'))
-    with pytest.raises(RuntimeError, match=r"later\.json.*not supported: _cond, _foreach"):
+    symbol.write_text(text.replace('"Convolution"', '"_later"').replace('"Pooling"', '"_coming"'))
+    with pytest.raises(RuntimeError, match=r"later\.json.*not supported: _coming, _later"):
         predict(symbol, ROOT / "tests/fixtures/gluon-0000.params", np.zeros(1))

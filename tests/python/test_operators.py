@@ -19,6 +19,8 @@ CONSTANT = """zeros_like ones_like BlockGrad _overwrite shape_array size_array _
     _accuracy _top_k_accuracy _labels_and_guesses"""
 # They return float32, in which finite differences are too coarse.
 NARROW = {"multi_sum_sq", "_image_to_tensor"}
+# Their results' shapes depend on values.
+OPEN_SIZES = {"_contrib_boolean_mask", "_npi_unique", "_npx_nonzero"}
 # They read one triangle of a symmetric matrix, and divide the gradient between the two.
 SYMMETRIC = {"_linalg_potrf", "_linalg_syevd"}
 
@@ -199,10 +201,13 @@ def test_what_is_inferred_from_partial_knowledge_is_true(sample, dtype):
     assert symbol.infer_type_partial(**types)[1] == [output.dtype for output in outputs]
 
     shapes = {f"x{index}": array.shape for index, array in enumerate(inputs)}
-    assert symbol.infer_shape(**shapes)[1] == [output.shape for output in outputs]
+    if sample.name not in OPEN_SIZES:
+        assert symbol.infer_shape(**shapes)[1] == [output.shape for output in outputs]
     if inputs and "x0" in symbol.list_arguments():
         for known in (inputs[0].shape, (0, *inputs[0].shape[1:])):
-            found = symbol.infer_shape_partial(x0=known)[1]
+            found = symbol.infer_shape_partial(
+                **(shapes if sample.name in OPEN_SIZES else {}) | {"x0": known}
+            )[1]
             for shape, output in zip(found, outputs, strict=True):
                 assert not shape or len(shape) == output.ndim
                 assert all(a in (0, b) for a, b in zip(shape, output.shape, strict=False))

@@ -18,7 +18,7 @@ SIZES = {"float16": 2, "uint8": 1, "bfloat16": 2, "int8": 1, "int32": 4, "bool":
 CONVERTS_WHOLE = """_image_resize _fold_batch_norm _multi_(lamb|lars|sgld)_update
     RNN _recurrence.* CTCLoss _ctc _weighted_ctc
     ROIPooling _contrib_(ROIAlign|box_.*) _roi_align_gradient _region_maxima _surviving_boxes
-    _linalg_(?!extract|gemm$|syrk).* _solve _sample_.* _draw_classes"""
+    _linalg_(?!extract|gemm$|syrk).* _solve _sample_.* _draw_classes _npi_unique"""
 # These hold 8 bytes for each index or label, whatever the data's type. Their samples have nearly as
 # many of those as of values, so they are only held to the scratch that they take in float32.
 HOLDS_POSITIONS = """Sequence.* _accuracy _top_k_accuracy _cross_entropy _labels_and_guesses

@@ -230,5 +230,5 @@ def test_an_executor_outlives_the_scope_that_it_was_made_in():
 
 def test_a_small_file_cannot_claim_millions_of_outputs():
     text = sym.split(sym.var("x"), 2)[0].tojson().replace('"2"', '"1048576"')
-    with pytest.raises(mx.base.BadFileError, match="cannot have 1048577 outputs"):
+    with pytest.raises(mx.base.BadFileError, match="cannot have so many outputs"):
         sym.load_json(text)

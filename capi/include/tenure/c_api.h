@@ -576,6 +576,40 @@ TN_API TnStatus TnSymbolToJson(const TnCallContext* call, TnSymbolHandle symbol,
 /** What was made from the symbol is not affected. Freeing 0 does nothing. */
 TN_API TnStatus TnSymbolFree(TnSymbolHandle symbol);
 
+/* ---- Control flow ---- */
+
+/* A loop or a branch is one node, whose bodies are graphs. To make a body, call TnSymbolBeginBody, compose its results
+ * from its arguments and from any other symbols, and then give it to one of the three functions after that. What was
+ * composed since it began belongs to the body, and runs each time that the body does. In a trace, arrays may stand for
+ * the inputs here too. A null `name` is chosen as by TnSymbolCompose. @since ABI 2 */
+typedef struct TnBody {
+  int64_t size;
+  int64_t start;            /* The library's own note of when the body began. */
+  TnSymbolHandle arguments; /* A new symbol with a variable for each input, or 0 if there is none. */
+  TnSymbolHandle results;   /* For the caller to set. It stays the caller's. */
+} TnBody;
+
+/** Each of the first `row_count` arguments is one row of its input, and each other is like its input. With
+ *  TN_MODE_SCALARS, here and in TnSymbolForeach, a row of a vector has rank 0. @since ABI 2 */
+TN_API TnStatus TnSymbolBeginBody(const TnCallContext* call, const TnSymbolHandle* inputs, int64_t input_count,
+                                  int64_t row_count, TnBody* body);
+
+/** Runs `step` for each row of the first `row_count` inputs. The other inputs are the first states. The step's last
+ *  results are the next states. The outputs are its other results, stacked, and then the last states. @since ABI 2 */
+TN_API TnStatus TnSymbolForeach(const TnCallContext* call, const char* name, const TnSymbolHandle* inputs,
+                                int64_t input_count, int64_t row_count, const TnBody* step, TnSymbolHandle* out);
+
+/** Runs `step` as TnSymbolForeach does, while the one element that `condition` gives is not 0. Begin `condition` first.
+ *  The stacked outputs have `max_iterations` rows, which are zeros for the steps not taken. @since ABI 2 */
+TN_API TnStatus TnSymbolWhileLoop(const TnCallContext* call, const char* name, const TnSymbolHandle* states,
+                                  int64_t state_count, const TnBody* condition, const TnBody* step,
+                                  int64_t max_iterations, TnSymbolHandle* out);
+
+/** Runs `then` if the one element of `predicate` is not 0, and otherwise `otherwise`. Neither has arguments.
+ *  Begin `then` first. @since ABI 2 */
+TN_API TnStatus TnSymbolCond(const TnCallContext* call, const char* name, TnSymbolHandle predicate, const TnBody* then,
+                             const TnBody* otherwise, TnSymbolHandle* out);
+
 /* ---- Models ---- */
 
 /** Saves a symbol, its parameters and, unless `states_path` is null, an optimizer's state. The arrays are in MXNet's
@@ -606,7 +640,8 @@ TN_API TnStatus TnExecutorCreate(const TnCallContext* call, TnSymbolHandle symbo
                                  const TnBinding* bindings, int64_t binding_count, TnGradientRequest other_requests,
                                  TnExecutorHandle* out);
 
-/** Each returns a new handle to the executor's own storage. A gradient is 0 if there is none. */
+/** Each returns a new handle to the executor's own storage. A gradient is 0 if there is none. An output whose shape
+ *  depends on values has no elements at first, and is a new array after each forward pass. */
 TN_API TnStatus TnExecutorGetArray(const TnCallContext* call, TnExecutorHandle executor, const char* name,
                                    TnNDArrayHandle* out);
 TN_API TnStatus TnExecutorGetGradient(const TnCallContext* call, TnExecutorHandle executor, const char* name,
@@ -655,6 +690,10 @@ TN_API TnStatus TnGraphCompile(const TnCallContext* call, TnSymbolHandle symbol,
 TN_API TnStatus TnGraphRun(const TnCallContext* call, TnGraphHandle graph, const TnNDArrayHandle* inputs,
                            int64_t input_count, TnNDArrayHandle* outputs, int64_t output_count);
 
+/** Fails if the graph does not take inputs of these shapes and types. It runs nothing. @since ABI 2 */
+TN_API TnStatus TnGraphCheck(const TnCallContext* call, TnGraphHandle graph, const TnNDArrayHandle* inputs,
+                             int64_t input_count);
+
 /** Outputs, recorded runs and runs that are under way are not affected. Freeing 0 does nothing. */
 TN_API TnStatus TnGraphFree(TnGraphHandle graph);
 
@@ -688,13 +727,24 @@ enum {
 /** What traced code reads of a shape or a type becomes a constant of its graph. So the graph gets a guard, which is
  * saved with it, and makes a run fail where that fact differs. TnNDArrayGetInfo cannot know what you use, so for a
  * traced array it guards the shapes and types of all the trace's inputs. This gives the same description, but guards
- * only the one fact; call it for each that you use. A real array gets no guard. @since ABI 2 */
+ * only the one fact; call it for each that you use. A real array gets no guard. A size that depends on values is -1,
+ * and so are `elements` and `bytes` then. @since ABI 2 */
 TN_API TnStatus TnNDArrayInspect(const TnCallContext* call, TnNDArrayHandle array, TnGuardKind guard, int64_t axis,
                                  TnNDArrayInfo* info);
 
-/** Names the result of the call's trace. If you inspected arrays that the result does not depend on, the arrays that
- *  they were computed from take over their guards. @since ABI 2 */
-TN_API TnStatus TnTraceFinish(const TnCallContext* call, TnSymbolHandle result);
+/** To use a size without fixing it, get the array's number, such as 3, and write an expression of its sizes into an
+ *  attribute: "(${a3.shape[0] * 2}, -1)". The graph works that out anew for each set of shapes. An expression has
+ *  numbers, aN.shape[AXIS], aN.size, brackets, and Python's + - * / // % ** and comparisons. A real array has the
+ *  number -1, because its sizes are fixed. @since ABI 2 */
+TN_API TnStatus TnTraceNumberArray(const TnCallContext* call, TnNDArrayHandle array, int64_t* number);
+
+/** Gives an expression's value for the trace's present shapes, and guards that value. For "a3.shape[1] > 512" the
+ *  guard is only that the comparison has the same outcome. @since ABI 2 */
+TN_API TnStatus TnTraceFixSize(const TnCallContext* call, TnTraceHandle trace, const char* expression, double* value);
+
+/** Returns the symbol to use for the result of the call's trace. It also holds the guards that belong to no array which
+ *  `result` depends on. @since ABI 2 */
+TN_API TnStatus TnTraceFinish(const TnCallContext* call, TnSymbolHandle result, TnSymbolHandle* out);
 
 typedef struct TnTraceInfo {
   int64_t size;

@@ -9,6 +9,7 @@
 
 #include "core/formats/arrays/params.h"
 #include "core/formats/mxnet/symbol_json.h"
+#include "core/graph/ir/control_flow.h"
 #include "core/graph/ir/guards.h"
 #include "core/io/output.h"
 #include "core/text/json.h"
@@ -49,10 +50,14 @@ uint32_t ChecksumOf(const Graph& graph) {
   for (const NodePtr& node : graph.Walk()) {
     std::string text = node->is_variable() ? node->name : Text({node->op_name(), "\n"});
     for (const auto& [key, value] : node->is_variable() ? TextAttrs() : node->text()) {
-      if (!IsAnnotation(key) || key == kModeKey || key == kScalarsKey) text += Text({key, "=", value, "\n"});
+      if (!IsAnnotation(key) || key == kModeKey || key == kScalarsKey || key == kConditionsKey)
+        text += Text({key, "=", value, "\n"});
     }
     text += node->Find(kGuardsKey).value_or("");  // A size that was read may have gone into a saved constant.
-    sums[node.get()] = with_entries(std::move(text), node->inputs);
+    if (node->control) {
+      for (const Subgraph& subgraph : node->control->subgraphs) text += Text({ChecksumOf(subgraph.graph), "\n"});
+    }
+    sums[node.get()] = with_entries(std::move(text), node->Sources());
   }
   return std::max(with_entries("", graph.outputs) & ~1U, kLeastStamp);
 }

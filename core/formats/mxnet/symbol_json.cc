@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/graph/ir/control_flow.h"
 #include "core/graph/ir/guards.h"
 #include "core/ops/registry.h"
 #include "core/text/json.h"
@@ -17,6 +18,9 @@ constexpr int64_t kFirstWithNegativeArgAxis = 905;
 constexpr int64_t kVersionWritten = 10901;
 
 constexpr const char* kManifestKey = "tenure_manifest";
+
+// Shape inputs stand in a node's "control_deps", which MXNet keeps but which name only nodes. This has their outputs.
+constexpr const char* kShapeInputsKey = "__shape_inputs__";
 
 constexpr int64_t kSpareOutputs = 1 << 16;
 
@@ -48,11 +52,15 @@ std::vector<const Json*> AttributeObjects(const Json& node) {
   return objects;
 }
 
-void RequireKnownOperators(const std::vector<Json>& nodes) {
-  std::set<std::string> unknown;
-  for (const Json& node : nodes) {
+void FindUnknownOperators(const Json& graph, std::set<std::string>& unknown) {
+  for (const Json& node : Member(graph, "nodes", Json::Kind::kArray).items) {
     const Json* op = node.Find("op");
     if (op == nullptr || op->kind != Json::Kind::kString || op->text == "null") continue;
+    if (ControlFlow::KindNamed(op->text)) {
+      for (const Json& subgraph : Member(node, "subgraphs", Json::Kind::kArray).items)
+        FindUnknownOperators(subgraph, unknown);
+      continue;
+    }
     if (op->text != kCustomOpName && !HasOp(op->text)) unknown.insert(op->text);
     for (const Json* attrs : op->text == kCustomOpName ? AttributeObjects(node) : std::vector<const Json*>()) {
       const Json* type = attrs->Find(kCustomTypeKey);
@@ -60,6 +68,11 @@ void RequireKnownOperators(const std::vector<Json>& nodes) {
         unknown.insert("Custom '" + type->text + "' (which must be registered first)");
     }
   }
+}
+
+void RequireKnownOperators(const Json& graph) {
+  std::set<std::string> unknown;
+  FindUnknownOperators(graph, unknown);
   std::string list;
   for (const std::string& name : unknown) AppendItem(list, {name});
   if (!list.empty()) Fail(ErrorCode::kNotSupported, {"it uses operators that are not supported: ", list});
@@ -80,19 +93,17 @@ void RequireText(const std::string& text) {
 
 class SymbolReader {
  public:
-  explicit SymbolReader(const Json& root) : root_(root), version_(VersionOf(root)) {}
+  // `outputs_left`, which all subgraphs share, keeps the memory for inference in proportion to the file.
+  SymbolReader(const Json& root, int64_t version, int64_t& outputs_left)
+      : root_(root), version_(version), outputs_left_(outputs_left) {}
 
-  // `most_outputs` keeps the memory for inference in proportion to the file.
-  SymbolFile Read(int64_t most_outputs) {
-    int64_t outputs = 0;
-    const std::vector<Json>& nodes = Member(root_, "nodes", Json::Kind::kArray).items;
-    RequireKnownOperators(nodes);
-    for (const Json& node : nodes) {
+  SymbolFile Read() {
+    for (const Json& node : Member(root_, "nodes", Json::Kind::kArray).items) {
       try {
         nodes_.push_back(ReadNode(node));
         GuardsOf(*nodes_.back());  // Guards that cannot be read are an error now, rather than at the first run.
-        outputs += nodes_.back()->output_count();
-        TN_REQUIRE(outputs <= most_outputs, "a file of this size cannot have ", outputs, " outputs");
+        outputs_left_ -= nodes_.back()->output_count();
+        TN_REQUIRE(outputs_left_ >= 0, "a file of this size cannot have so many outputs");
       } catch (const Error& error) {
         if (error.code() == ErrorCode::kCallback) throw;
         const Json* name = node.Find("name");
@@ -109,7 +120,6 @@ class SymbolReader {
   }
 
  private:
-  // An entry may refer only to a node that has been read, which also rules out cycles.
   std::vector<GraphEntry> ReadEntries(const Json& list) const {
     std::vector<GraphEntry> entries;
     for (const Json& entry : list.items) {
@@ -119,15 +129,38 @@ class SymbolReader {
       const auto node = number(0);
       const auto output = number(1);
       if (!node || !output) Malformed({"an entry is not of the form [node, output]"});
-      if (*node < 0 || *node >= std::ssize(nodes_)) {
-        Malformed(
-            {"an entry refers to node ", *node, ", which does not come before it: the graph is cyclic or dangling"});
-      }
-      if (*output < 0 || *output >= nodes_[*node]->output_count())
-        Malformed({"node ", *node, " has no output ", *output});
-      entries.push_back({nodes_[*node], static_cast<int>(*output)});
+      entries.push_back(EntryAt(*node, *output));
     }
     return entries;
+  }
+
+  // An entry may refer only to a node that has been read, which also rules out cycles.
+  GraphEntry EntryAt(int64_t node, int64_t output) const {
+    if (node < 0 || node >= std::ssize(nodes_))
+      Malformed({"an entry refers to node ", node, ", which does not come before it: the graph is cyclic or dangling"});
+    if (output < 0 || output >= nodes_[node]->output_count()) Malformed({"node ", node, " has no output ", output});
+    return {nodes_[node], static_cast<int>(output)};
+  }
+
+  Entries TakeShapeInputs(const Json& node, TextAttrs& text) const {
+    const auto annotation = text.extract(kShapeInputsKey);
+    if (annotation.empty()) return {};
+    const Ints outputs = ParseAttr({kShapeInputsKey, AttrType::kInts, "()", ""}, annotation.mapped()).ints;
+    const std::vector<Json>& nodes = Member(node, "control_deps", Json::Kind::kArray).items;
+    if (outputs.size() != std::ssize(nodes)) Malformed({kShapeInputsKey, " and control_deps differ in length"});
+    Entries entries;
+    for (const int64_t output : outputs)
+      entries.push_back(EntryAt(ParseInteger(nodes[entries.size()].text).value_or(-1), output));
+    return entries;
+  }
+
+  NodePtr ReadControlFlow(const Json& node, ControlFlow::Kind kind, const std::string& name, TextAttrs text,
+                          Entries inputs) const {
+    std::vector<Graph> graphs;
+    for (const Json& subgraph : Member(node, "subgraphs", Json::Kind::kArray).items)
+      graphs.push_back(SymbolReader(subgraph, version_, outputs_left_).Read().graph);
+    Operation operation(std::make_shared<ControlFlow>(kind, text, std::move(graphs)), text);
+    return std::make_shared<GraphNode>(name, std::move(operation), std::move(text), std::move(inputs));
   }
 
   NodePtr ReadNode(const Json& node) const {
@@ -135,13 +168,14 @@ class SymbolReader {
     const std::string& op = Member(node, "op", Json::Kind::kString).text;
     RequireText(name);
     const bool is_variable = op == "null";
+    const std::optional<ControlFlow::Kind> flow = ControlFlow::KindNamed(op);
     TextAttrs text;
     TextAttrs for_inputs;
     for (const Json* attrs : AttributeObjects(node)) {
       // Beside a `param`, `attr` holds only the user's own notes; and MXNet lets an operator without attributes have
       // any.
       const bool are_notes =
-          !is_variable && op != kCustomOpName &&
+          !is_variable && !flow && op != kCustomOpName &&
           ((attrs->key == "attr" && node.Find("param") != nullptr) || FindOp(op).attrs.defs().empty());
       for (const Json& attr : attrs->items) {
         RequireText(attr.key + attr.text);
@@ -156,8 +190,10 @@ class SymbolReader {
     if (is_variable) return MakeVariable(name, std::move(text));
 
     Entries inputs = ReadEntries(Member(node, "inputs", Json::Kind::kArray));
+    if (flow) return ReadControlFlow(node, *flow, name, std::move(text), std::move(inputs));
     Upgrade(name, op, text, inputs);
-    NodePtr result = MakeNode(name, op, std::move(text), std::move(inputs));
+    Entries shape_inputs = TakeShapeInputs(node, text);
+    NodePtr result = MakeNode(name, op, std::move(text), std::move(inputs), std::move(shape_inputs));
     for (const auto& [key, value] : for_inputs) AnnotateInput(*result, key, value);
     return result;
   }
@@ -185,32 +221,36 @@ class SymbolReader {
 
   const Json& root_;
   int64_t version_;
+  int64_t& outputs_left_;
   Nodes nodes_;
 };
 
 class SymbolWriter {
  public:
-  // One node on each line, so that two files can be compared.
-  std::string Write(const Graph& graph, std::string_view manifest) {
-    std::string nodes;
-    Ints variables;
-    Ints first_outputs{0};
+  explicit SymbolWriter(const Graph& graph) : graph_(graph) {
     std::unordered_map<std::string_view, int64_t> variable_numbers;
     for (const NodePtr& node : graph.Walk()) {
-      const int64_t next = first_outputs.size() - 1;
+      const int64_t next = std::ssize(nodes_);
       const int64_t number = node->is_variable() ? variable_numbers.try_emplace(node->name, next).first->second : next;
       numbers_[node.get()] = number;
       if (number != next) continue;
-      nodes += (nodes.empty() ? "\n    " : ",\n    ") + Format([&](JsonWriter& json) { WriteNode(json, *node); });
-      if (node->is_variable()) variables.push_back(number);
-      first_outputs.push_back(first_outputs.back() + node->output_count());
+      nodes_.push_back(node.get());
+      if (node->is_variable()) variables_.push_back(number);
+      first_outputs_.push_back(first_outputs_.back() + node->output_count());
     }
+  }
+
+  // One node on each line, so that two files can be compared.
+  std::string Write(std::string_view manifest) const {
+    std::string nodes;
+    for (const GraphNode* node : nodes_)
+      nodes += (nodes.empty() ? "\n    " : ",\n    ") + Format([&](JsonWriter& json) { WriteNode(json, *node); });
     const std::string quoted = Format([&](JsonWriter& json) { json.String(manifest); });
     const std::string more = manifest.empty() ? "" : Text({", \"", kManifestKey, "\": [\"str\", ", quoted, "]"});
     return Text({"{\n  \"nodes\": [", nodes,
-                 "\n  ],\n  \"arg_nodes\": ", Format([&](JsonWriter& json) { json.Integers(variables); }),
-                 ",\n  \"node_row_ptr\": ", Format([&](JsonWriter& json) { json.Integers(first_outputs); }),
-                 ",\n  \"heads\": ", Format([&](JsonWriter& json) { WriteEntries(json, graph.outputs); }),
+                 "\n  ],\n  \"arg_nodes\": ", Format([&](JsonWriter& json) { json.Integers(variables_); }),
+                 ",\n  \"node_row_ptr\": ", Format([&](JsonWriter& json) { json.Integers(first_outputs_); }),
+                 ",\n  \"heads\": ", Format([&](JsonWriter& json) { WriteEntries(json, graph_.outputs); }),
                  ",\n  \"attrs\": {\"mxnet_version\": [\"int\", ", kVersionWritten, "]", more, "}\n}\n"});
   }
 
@@ -227,8 +267,26 @@ class SymbolWriter {
     });
   }
 
+  void WriteAsSubgraph(JsonWriter& json) const {
+    json.Object([&] {
+      json.Key("nodes").Array([&] {
+        for (const GraphNode* node : nodes_) WriteNode(json, *node);
+      });
+      json.Key("arg_nodes").Integers(variables_);
+      json.Key("node_row_ptr").Integers(first_outputs_);
+      WriteEntries(json.Key("heads"), graph_.outputs);
+    });
+  }
+
   void WriteNode(JsonWriter& json, const GraphNode& node) const {
-    const TextAttrs text = node.text();
+    TextAttrs text = node.text();
+    Ints shape_nodes;
+    Ints shape_outputs;
+    for (const GraphEntry& entry : node.shape_inputs) {
+      shape_nodes.push_back(numbers_.at(entry.node.get()));
+      shape_outputs.push_back(entry.output);
+    }
+    if (!shape_nodes.empty()) text[kShapeInputsKey] = Text({shape_outputs});
     if (node.custom && !text.contains(kCustomTypeKey)) {
       Fail(ErrorCode::kNotSupported,
            {node.Describe(), " cannot be saved, because it is not a registered custom operator"});
@@ -242,9 +300,18 @@ class SymbolWriter {
         });
       }
       WriteEntries(json.Key("inputs"), node.inputs);
+      if (!shape_nodes.empty()) json.Key("control_deps").Integers(shape_nodes);
+      if (!node.control) return;
+      json.Key("subgraphs").Array([&] {
+        for (const Subgraph& subgraph : node.control->subgraphs) SymbolWriter(subgraph.graph).WriteAsSubgraph(json);
+      });
     });
   }
 
+  const Graph& graph_;
+  std::vector<const GraphNode*> nodes_;  // Variables of one name are one node.
+  Ints variables_;
+  Ints first_outputs_{0};
   std::unordered_map<const GraphNode*, int64_t> numbers_;
 };
 
@@ -253,12 +320,15 @@ class SymbolWriter {
 SymbolFile ReadSymbolFile(Input& input) {
   const std::string text = input.ReadText(input.remaining(), "the graph");
   try {
-    return SymbolReader(ParseJson(text)).Read(input.size() + kSpareOutputs);
+    const Json root = ParseJson(text);
+    RequireKnownOperators(root);
+    int64_t outputs_left = input.size() + kSpareOutputs;
+    return SymbolReader(root, VersionOf(root), outputs_left).Read();
   } catch (const Error& error) {
     input.Reject({error.what()}, error.code());
   }
 }
 
-std::string SymbolText(const Graph& graph, std::string_view manifest) { return SymbolWriter().Write(graph, manifest); }
+std::string SymbolText(const Graph& graph, std::string_view manifest) { return SymbolWriter(graph).Write(manifest); }
 
 }  // namespace tn

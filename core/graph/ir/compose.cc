@@ -30,14 +30,16 @@ Entries PlaceInputs(const Operation& operation, const std::vector<NamedEntry>& g
 
 }  // namespace
 
-NodePtr Compose(std::string_view op, const std::string& name, TextAttrs text, const std::vector<NamedEntry>& inputs) {
+NodePtr Compose(std::string_view op, const std::string& name, TextAttrs text, const std::vector<NamedEntry>& inputs,
+                Entries shape_inputs) {
   try {
     Operation operation(op, text);
     Entries entries = PlaceInputs(operation, inputs);
     for (int input = 0; input < std::ssize(entries); ++input) {
       if (!entries[input].node) entries[input].node = MakeVariable(Text({name, "_", operation.InputName(input)}), text);
     }
-    return std::make_shared<GraphNode>(name, std::move(operation), std::move(text), std::move(entries));
+    return std::make_shared<GraphNode>(name, std::move(operation), std::move(text), std::move(entries),
+                                       std::move(shape_inputs));
   } catch (const Error& error) {
     RethrowFor(Text({op, " '", name, "'"}), {}, error);
   }
@@ -51,7 +53,7 @@ std::string AutomaticName(std::string_view op) {
   return Text({name, counts[name]++});
 }
 
-Graph Rewrite(const Graph& graph, FunctionRef<GraphEntry(const GraphNode&, const Entries& inputs)> replace) {
+Graph Rewrite(const Graph& graph, NodeReplacer replace) {
   std::unordered_map<const GraphNode*, GraphEntry> replaced;
   const auto translate = [&](Entries entries) {
     for (GraphEntry& entry : entries) {
@@ -62,9 +64,10 @@ Graph Rewrite(const Graph& graph, FunctionRef<GraphEntry(const GraphNode&, const
   };
   for (const NodePtr& node : graph.InProgramOrder()) {
     Entries inputs = translate(node->inputs);
-    GraphEntry entry = replace(*node, inputs);
-    if (!entry.node && inputs != node->inputs)
-      entry.node = std::make_shared<GraphNode>(node->name, *node, node->text(), std::move(inputs));
+    Entries shapes = translate(node->shape_inputs);
+    GraphEntry entry = replace(*node, inputs, shapes);
+    if (!entry.node && (inputs != node->inputs || shapes != node->shape_inputs))
+      entry.node = std::make_shared<GraphNode>(node->name, *node, node->text(), std::move(inputs), std::move(shapes));
     if (entry.node) replaced.emplace(node.get(), std::move(entry));
   }
   return {translate(graph.outputs)};
@@ -72,8 +75,9 @@ Graph Rewrite(const Graph& graph, FunctionRef<GraphEntry(const GraphNode&, const
 
 Graph Substitute(const Graph& graph, const Replacements& replacements) {
   Replacements unused = replacements;
-  Graph result = Rewrite(graph, [&](const GraphNode& node, const Entries& inputs) {
-    if (!node.is_variable()) return GraphEntry{std::make_shared<GraphNode>(node.name, node, node.text(), inputs)};
+  Graph result = Rewrite(graph, [&](const GraphNode& node, const Entries& inputs, const Entries& shapes) {
+    if (!node.is_variable())
+      return GraphEntry{std::make_shared<GraphNode>(node.name, node, node.text(), inputs, shapes)};
     const auto found = replacements.find(node.name);
     if (found == replacements.end()) return GraphEntry();
     unused.erase(node.name);
@@ -88,7 +92,7 @@ Graph Substitute(const Graph& graph, const Replacements& replacements) {
 Graph Rename(const Graph& graph, const std::string& name) {
   const GraphNode* node = graph.SoleNode();
   TN_REQUIRE(node != nullptr, "a group cannot be given a name");
-  const auto renamed = std::make_shared<GraphNode>(name, *node, node->text(), node->inputs);
+  const auto renamed = std::make_shared<GraphNode>(name, *node, node->text(), node->inputs, node->shape_inputs);
   Graph result = graph;
   for (GraphEntry& output : result.outputs) output.node = renamed;
   return result;

@@ -13,14 +13,18 @@ struct NamedEntry {
 };
 
 // Applies an operator. Each input that is not given becomes a variable NAME_INPUT, with the node's attributes.
-NodePtr Compose(std::string_view op, const std::string& name, TextAttrs text, const std::vector<NamedEntry>& inputs);
+NodePtr Compose(std::string_view op, const std::string& name, TextAttrs text, const std::vector<NamedEntry>& inputs,
+                Entries shape_inputs = {});
 
 // The operator's name in lower case, with a number that counts such names in this process.
 std::string AutomaticName(std::string_view op);
 
-// Visits the nodes in program order, each with its inputs as they have become. `replace` returns what takes the place
-// of the node's first output, or an empty entry to keep the node. Nodes that nothing has touched are shared.
-Graph Rewrite(const Graph& graph, FunctionRef<GraphEntry(const GraphNode&, const Entries& inputs)> replace);
+using NodeReplacer = FunctionRef<GraphEntry(const GraphNode&, const Entries& inputs, const Entries& shape_inputs)>;
+
+// Visits the nodes in program order, each with its inputs and shape inputs as they have become. `replace` returns what
+// takes the place of the node's first output, or an empty entry to keep the node. Nodes that nothing has touched are
+// shared.
+Graph Rewrite(const Graph& graph, NodeReplacer replace);
 
 using Replacements = std::unordered_map<std::string, GraphEntry>;
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/graph/ir/sizes.h"
 #include "core/memory/release.h"
 #include "kernels/base/threads.h"
 
@@ -35,14 +36,17 @@ GraphEntry FindOutput(const Nodes& nodes, const std::string& name) {
 
 std::string GraphEntry::name() const { return node->NameOf(output); }
 
-GraphNode::GraphNode(std::string node_name, Operation operation, TextAttrs text, Entries node_inputs)
+GraphNode::GraphNode(std::string node_name, Operation operation, TextAttrs text, Entries node_inputs, Entries shapes)
     : Operation(std::move(operation)),
       name(std::move(node_name)),
       inputs(std::move(node_inputs)),
-      serial(++last_serial),
+      shape_inputs(std::move(shapes)),
+      serial(NextSerial()),
       text_(std::move(text)) {
   const auto count = static_cast<int>(inputs.size());
+  CheckExpressions(*this);
   if (custom) custom->CheckInputCount(count);
+  TN_REQUIRE(!control || count == input_count(), "expected ", input_count(), " inputs, not ", count);
   if (op == nullptr) return;
   CheckInputCount(*op, attrs, count);
   if (op->attrs.Find("num_args") >= 0) text_.try_emplace("num_args", Text({count}));  // MXNet needs it.
@@ -56,6 +60,13 @@ GraphNode::GraphNode(std::string node_name, Operation operation, TextAttrs text,
 
 GraphNode::~GraphNode() {
   for (GraphEntry& input : inputs) ReleaseFlat(std::move(input.node));
+  for (GraphEntry& input : shape_inputs) ReleaseFlat(std::move(input.node));
+}
+
+Entries GraphNode::Sources() const {
+  Entries sources = inputs;
+  sources.insert(sources.end(), shape_inputs.begin(), shape_inputs.end());
+  return sources;
 }
 
 TextAttrs GraphNode::text() const {
@@ -70,8 +81,8 @@ std::optional<std::string> GraphNode::Find(std::string_view key) const {
 }
 
 void GraphNode::Annotate(const std::string& key, const std::string& value) const {
-  TN_REQUIRE(is_variable() || (IsAnnotation(key) && key != kModeKey), "attribute '", key, "' of ", Describe(),
-             " cannot be changed; only annotations, which are named __like_this__, can");
+  TN_REQUIRE(is_variable() || (IsAnnotation(key) && key != kModeKey && key != kConditionsKey), "attribute '", key,
+             "' of ", Describe(), " cannot be changed; only annotations, which are named __like_this__, can");
   const std::scoped_lock lock(TextMutex());
   text_[key] = value;
 }
@@ -80,10 +91,13 @@ NodePtr MakeVariable(std::string name, TextAttrs text) {
   return std::make_shared<GraphNode>(std::move(name), Operation(), std::move(text), Entries());
 }
 
-NodePtr MakeNode(std::string name, std::string_view op, TextAttrs text, Entries inputs) {
+NodePtr MakeNode(std::string name, std::string_view op, TextAttrs text, Entries inputs, Entries shape_inputs) {
   Operation operation(op, text);
-  return std::make_shared<GraphNode>(std::move(name), std::move(operation), std::move(text), std::move(inputs));
+  return std::make_shared<GraphNode>(std::move(name), std::move(operation), std::move(text), std::move(inputs),
+                                     std::move(shape_inputs));
 }
+
+int64_t NextSerial() { return ++last_serial; }
 
 Graph Graph::Of(const NodePtr& node) {
   Graph graph;
@@ -101,8 +115,11 @@ Nodes Graph::Walk(FunctionRef<bool(const GraphNode&)> known) const {
   for (const GraphEntry& output : outputs) {
     for (enter(output); !path.empty();) {
       auto& [entry, next_input] = path.back();
-      if (next_input < entry->node->inputs.size()) {
-        enter(entry->node->inputs[next_input++]);
+      const GraphNode& node = *entry->node;
+      if (next_input < node.inputs.size()) {
+        enter(node.inputs[next_input++]);
+      } else if (next_input < node.inputs.size() + node.shape_inputs.size()) {
+        enter(node.shape_inputs[next_input++ - node.inputs.size()]);
       } else {
         order.push_back(entry->node);
         path.pop_back();
@@ -130,7 +147,13 @@ VariableNames Graph::Names() const {
   };
   VariableNames names;
   std::unordered_map<std::string_view, Uses> uses;
+  const auto note_other_uses = [&](const Entries& entries) {
+    for (const GraphEntry& entry : entries) {
+      if (entry.node->is_variable()) uses[entry.node->name].only_label = uses[entry.node->name].only_weight = false;
+    }
+  };
   for (const NodePtr& node : Walk()) {
+    note_other_uses(node->shape_inputs);
     if (node->is_variable() && uses.try_emplace(node->name).second) names.all.push_back(node->name);
     for (int input = 0; input < std::ssize(node->inputs); ++input) {
       if (!node->inputs[input].node->is_variable()) continue;
@@ -140,9 +163,7 @@ VariableNames Graph::Names() const {
       use.only_weight &= input > 0 && node->op != nullptr && node->op->parameter_shapes != nullptr;
     }
   }
-  for (const GraphEntry& output : outputs) {
-    if (output.node->is_variable()) uses[output.node->name].only_label = uses[output.node->name].only_weight = false;
-  }
+  note_other_uses(outputs);
   for (const std::string& name : names.all) {
     const Uses& use = uses[name];
     (use.auxiliary ? names.auxiliary : names.arguments).push_back(name);

@@ -29,7 +29,7 @@ using Entries = std::vector<GraphEntry>;
 class GraphNode : public Operation {
  public:
   // Throws for the wrong number of inputs. `text` holds the attributes that `operation` was made from.
-  GraphNode(std::string node_name, Operation operation, TextAttrs text, Entries node_inputs);
+  GraphNode(std::string node_name, Operation operation, TextAttrs text, Entries node_inputs, Entries shapes = {});
   GraphNode(const GraphNode&) = delete;
   GraphNode& operator=(const GraphNode&) = delete;
   // Does not recurse, however long the chain behind it.
@@ -43,17 +43,23 @@ class GraphNode : public Operation {
   std::string NameOf(int output) const { return is_variable() ? name : name + "_" + OutputName(output); }
   // For messages.
   std::string Describe() const { return Text({custom ? custom->name : op_name(), " '", name, "'"}); }
+  // The inputs, and then the shape inputs.
+  Entries Sources() const;
 
   std::string name;
   Entries inputs;
-  int64_t serial;  // Larger for a node that was made later.
+  Entries shape_inputs;  // The arrays of which it needs only the shapes. Its expressions call them a0, a1 and so on.
+  int64_t serial;        // Larger for a node that was made later.
 
  private:
   mutable TextAttrs text_;
 };
 
 NodePtr MakeVariable(std::string name, TextAttrs text = {});
-NodePtr MakeNode(std::string name, std::string_view op, TextAttrs text, Entries inputs);
+NodePtr MakeNode(std::string name, std::string_view op, TextAttrs text, Entries inputs, Entries shape_inputs = {});
+
+// A number that is larger than the serial of every node so far, and smaller than that of every later one.
+int64_t NextSerial();
 
 // A graph's variables, each once, in MXNet's order.
 struct VariableNames {
@@ -68,7 +74,7 @@ struct Graph {
   // All outputs of one node.
   static Graph Of(const NodePtr& node);
 
-  // Each node once, after its inputs, in the order of a depth-first walk. It does not pass a node that is `known`.
+  // Each node once, after its sources, in the order of a depth-first walk. It does not pass a node that is `known`.
   Nodes Walk(FunctionRef<bool(const GraphNode&)> known) const;
   Nodes Walk() const;
   // In the order in which they were made, which is that of the program that they were traced from.

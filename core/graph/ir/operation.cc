@@ -1,5 +1,7 @@
 #include "core/graph/ir/operation.h"
 
+#include "core/graph/ir/control_flow.h"
+#include "core/graph/ir/size_expression.h"
 #include "core/ops/registry.h"
 #include "kernels/base/threads.h"
 
@@ -58,9 +60,13 @@ Operation::Operation() : attrs(NoAttrs()) {}
 
 Operation::Operation(std::shared_ptr<const CustomOp> custom_op) : attrs(NoAttrs()), custom(std::move(custom_op)) {}
 
+Operation::Operation(std::shared_ptr<const ControlFlow> flow, const TextAttrs& text)
+    : attrs(NoAttrs()), control(std::move(flow)) {
+  ReadAnnotations(text);
+}
+
 Operation::Operation(std::string_view op_name, const TextAttrs& text) : Operation() {
-  if (const auto mode = text.find(kModeKey); mode != text.end()) training = mode->second == "train";
-  scalars = text.contains(kScalarsKey);
+  ReadAnnotations(text);
   if (op_name == kCustomOpName) {
     custom = CreateCustom(text);
     return;
@@ -68,32 +74,47 @@ Operation::Operation(std::string_view op_name, const TextAttrs& text) : Operatio
   op = &FindOp(op_name);
   attrs = Attrs(op->attrs);
   for (const auto& [key, value] : text) {
-    if (!IsAnnotation(key)) attrs.Parse(key, value);
+    if (IsAnnotation(key)) continue;
+    if (HasExpressions(value)) sized_attrs[key] = value;
+    attrs.Parse(key, ReplaceExpressions(value, [](std::string_view) { return "1"; }));
   }
   attrs.RequireComplete();
   TN_REQUIRE(output_count() > 0, "it has no output, so it cannot be in a graph");
 }
 
+void Operation::ReadAnnotations(const TextAttrs& text) {
+  if (const auto mode = text.find(kModeKey); mode != text.end()) training = mode->second == "train";
+  scalars = text.contains(kScalarsKey);
+  if (const auto list = text.find(kConditionsKey); list != text.end()) {
+    for (std::string_view rest = list->second; !rest.empty();) conditions.emplace_back(Trim(TakeField(rest, ';')));
+  }
+}
+
 std::string_view Operation::op_name() const {
+  if (control) return ControlFlow::NameOf(control->kind);
   if (op != nullptr) return op->name;
   return custom ? kCustomOpName : "null";
 }
 
 int Operation::input_count() const {
+  if (control) return control->input_count;
   if (custom) return static_cast<int>(custom->input_names.size());
   return op != nullptr ? op->InputCount(attrs) : 0;
 }
 
 int Operation::output_count() const {
+  if (control) return control->output_count;
   if (custom) return static_cast<int>(custom->output_names.size());
   return op != nullptr ? op->OutputCount(attrs) : 1;
 }
 
 std::string_view Operation::InputName(int input) const {
+  if (control) return "data";
   return custom ? custom->input_names[input] : op->InputName(attrs, input);
 }
 
 std::string Operation::OutputName(int output) const {
+  if (control) return output_count() == 1 ? "output" : Text({"output", output});
   if (custom) return custom->output_names[output];
   std::string_view names = op->graph.outputs;
   if (names.starts_with('*')) return Text({names.substr(1), output});
@@ -102,6 +123,7 @@ std::string Operation::OutputName(int output) const {
 }
 
 bool Operation::IsAuxiliary(int input) const {
+  if (control) return control->auxiliary[input];
   return custom ? custom->IsAuxiliary(input) : (op->graph.auxiliary & In(input)) != 0;
 }
 

@@ -1,10 +1,11 @@
-// What a graph's node does: an operator of the registry or a custom one, with its attributes.
+// What a graph's node does: an operator of the registry, a custom one or control flow, with its attributes.
 #pragma once
 
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/autograd/custom.h"
 
@@ -20,6 +21,9 @@ inline constexpr const char* kModeKey = "__mode__";
 
 // With any value: a result of rank 0 stays so, as in NumPy.
 inline constexpr const char* kScalarsKey = "__scalars__";
+
+// Expressions of sizes, separated by semicolons, that must all be true for the node's shape inputs.
+inline constexpr const char* kConditionsKey = "__conditions__";
 
 // The annotations that may also be written without their underscores.
 inline constexpr const char* kBareAnnotations[] = {"ctx_group",       "lr_mult",      "wd_mult",
@@ -43,14 +47,20 @@ class CustomFactory {
 void RegisterCustom(const std::string& type, std::shared_ptr<const CustomFactory> factory);
 bool HasCustom(std::string_view type);
 
+struct ControlFlow;
+
 struct Operation {
   // That of a variable.
   Operation();
   // Throws for an unknown operator, or for attributes that it does not take.
   Operation(std::string_view op_name, const TextAttrs& text);
   explicit Operation(std::shared_ptr<const CustomOp> custom_op);
+  // Only the annotations of `text` are read.
+  Operation(std::shared_ptr<const ControlFlow> flow, const TextAttrs& text);
 
-  bool is_variable() const { return op == nullptr && !custom; }
+  bool is_variable() const { return op == nullptr && !custom && !control; }
+  // Whether what it does, or the shape of a result, depends on the values of its inputs.
+  bool reads_values() const { return control || (op != nullptr && op->graph.open_results != nullptr); }
   // As in a symbol's file.
   std::string_view op_name() const;
   // 0 if it takes any number.
@@ -63,10 +73,16 @@ struct Operation {
   bool TakesLabelAt(int input) const { return op != nullptr && op->ignores_out_grad && input == 1; }
 
   const Op* op = nullptr;
-  Attrs attrs;
+  Attrs attrs;            // With 1 in place of each expression of sizes. AttrsFor gives their true values.
+  TextAttrs sized_attrs;  // The attributes that have such expressions.
   std::shared_ptr<const CustomOp> custom;
-  std::optional<bool> training;  // From kModeKey.
-  bool scalars = false;          // From kScalarsKey.
+  std::shared_ptr<const ControlFlow> control;
+  std::vector<std::string> conditions;  // From kConditionsKey.
+  std::optional<bool> training;         // From kModeKey.
+  bool scalars = false;                 // From kScalarsKey.
+
+ private:
+  void ReadAnnotations(const TextAttrs& text);
 };
 
 }  // namespace tn

@@ -4,6 +4,7 @@
 
 #include "core/autograd/invoke.h"
 #include "core/graph/ir/guards.h"
+#include "core/graph/ir/sizes.h"
 
 namespace tn {
 namespace {
@@ -27,6 +28,9 @@ class Lowering {
     builder_.SetOrigin(node, node.training.value_or(training_));
     Values inputs;
     SpecList specs;
+    SpecList shapes;
+    for (const GraphEntry& entry : node.shape_inputs) shapes.push_back(&Required(entry).spec());
+    CheckConditions(node, shapes);
     try {
       for (const GraphEntry& entry : node.inputs) {
         if (!ValueAt(entry) && node.TakesLabelAt(inputs.size()) && !needs_labels) {
@@ -37,7 +41,7 @@ class Lowering {
         }
         specs.push_back(&inputs.back().spec());
       }
-      Values results = builder_.Apply(*node.op, node.attrs, inputs);
+      Values results = builder_.Apply(*node.op, AttrsFor(node, shapes), inputs);
       for (Value& result : results) {
         if (result.shape().rank() == 0 && !node.scalars) result = Reshape(result, {1});  // As in Invoke.
       }

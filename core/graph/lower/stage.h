@@ -1,4 +1,4 @@
-// A run of a graph's nodes that has no custom operator in it, and so can be one plan.
+// A run of a graph's nodes whose shapes all follow from those of its inputs, and which so can be one plan.
 #pragma once
 
 #include "core/graph/lower/derivative.h"

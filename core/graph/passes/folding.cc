@@ -37,9 +37,9 @@ NodeSet FindConstants(const Graph& graph, const NameSet& parameters) {
   NodeSet constants;
   const auto is_constant = [&](const GraphEntry& input) { return constants.contains(input.node.get()); };
   for (const NodePtr& node : graph.Walk()) {
+    const bool can_be_kept = node->op != nullptr && !node->op->random && !node->reads_values();
     const bool constant = node->is_variable() ? parameters.contains(node->name)
-                                              : node->op != nullptr && !node->op->random &&
-                                                    std::all_of(node->inputs.begin(), node->inputs.end(), is_constant);
+                                              : can_be_kept && std::ranges::all_of(node->Sources(), is_constant);
     if (constant) constants.insert(node.get());
   }
   return constants;
@@ -50,16 +50,16 @@ Graph FoldBatchNorms(const Graph& graph, const NameSet& parameters) {
   std::unordered_map<const GraphNode*, int> readers;
   for (const GraphEntry& output : graph.outputs) ++readers[output.node.get()];
   for (const NodePtr& node : graph.Walk()) {
-    for (const GraphEntry& input : node->inputs) ++readers[input.node.get()];
+    for (const GraphEntry& input : node->Sources()) ++readers[input.node.get()];
   }
   const auto has_constant_parameters = [&](const GraphNode& node) {
     return std::all_of(node.inputs.begin() + 1, node.inputs.end(),
                        [&](const GraphEntry& input) { return constants.contains(input.node.get()); });
   };
-  return Rewrite(graph, [&](const GraphNode& node, const Entries& inputs) {
-    if (!Is(node, "BatchNorm") || node.output_count() != 1) return GraphEntry();
+  return Rewrite(graph, [&](const GraphNode& node, const Entries& inputs, const Entries& shape_inputs) {
+    if (!Is(node, "BatchNorm") || node.output_count() != 1 || !shape_inputs.empty()) return GraphEntry();
     const GraphNode& layer = *node.inputs[0].node;
-    const bool foldable = NormalizesItsChannels(node, layer) && readers[&layer] == 1 &&
+    const bool foldable = NormalizesItsChannels(node, layer) && readers[&layer] == 1 && layer.shape_inputs.empty() &&
                           has_constant_parameters(layer) && has_constant_parameters(node);
     return foldable ? Fold(node, inputs) : GraphEntry();
   });

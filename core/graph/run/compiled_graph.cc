@@ -1,14 +1,15 @@
 #include "core/graph/run/compiled_graph.h"
 
 #include "core/graph/ir/compose.h"
-#include "core/graph/shapes/inference.h"
+#include "core/graph/ir/control_flow.h"
 #include "core/ndarray/storage.h"
 
 namespace tn {
 namespace {
 
 bool HasOpenShape(const GraphNode& node) {
-  return node.op != nullptr && node.op->graph.fill && node.attrs.IntList("shape").Contains(0);
+  return node.op != nullptr && node.op->graph.fill && node.sized_attrs.empty() &&
+         node.attrs.IntList("shape").Contains(0);
 }
 
 }  // namespace
@@ -22,7 +23,9 @@ struct CompiledGraph::Resolved {
 };
 
 bool ChangesInputs(const GraphNode& node) {
-  return (node.op != nullptr && node.op->updates != nullptr) || node.training.value_or(false);
+  return AnyNodeIn(node, [](const GraphNode& each) {
+    return (each.op != nullptr && each.op->updates != nullptr) || each.training.value_or(false);
+  });
 }
 
 CompiledGraph::CompiledGraph(const Graph& graph, std::vector<std::string> inputs, NameSet parameters)
@@ -35,7 +38,8 @@ CompiledGraph::CompiledGraph(const Graph& graph, std::vector<std::string> inputs
     has_open_shapes_ |= HasOpenShape(*node);
     if (node->op != nullptr && !named_device_) named_device_ = NamedDevice(node->attrs);
     // A custom operator may write into whatever it is given.
-    can_fold &= !ChangesInputs(*node) && !node->custom;
+    can_fold &=
+        !ChangesInputs(*node) && !AnyNodeIn(*node, [](const GraphNode& each) { return each.custom != nullptr; });
   }
   if (!can_fold || has_open_shapes_) return;
   const Graph folded = FoldBatchNorms(graph, parameters_);
@@ -64,13 +68,19 @@ bool CompiledGraph::CanUseConstants(const Modes& modes, const VariableList& inpu
          std::all_of(parameter_positions_.begin(), parameter_positions_.end(), is_ours);
 }
 
-std::shared_ptr<const CompiledGraph::Resolved> CompiledGraph::Resolve(const VariableList& inputs) const {
+Inference CompiledGraph::Infer(const VariableList& inputs) const {
+  TN_REQUIRE(inputs.size() == std::ssize(inputs_), "the graph has ", inputs_.size(), " inputs, not ", inputs.size());
   Inference inference;
   for (int index = 0; index < inputs.size(); ++index) {
     if (inputs[index] != nullptr) inference.Give(inputs_[index], inputs[index]->data.spec());
   }
   inference.Add(graph_);
-  const Graph closed = Rewrite(graph_, [&](const GraphNode& node, const Entries&) {
+  return inference;
+}
+
+std::shared_ptr<const CompiledGraph::Resolved> CompiledGraph::Resolve(const VariableList& inputs) const {
+  const Inference inference = Infer(inputs);
+  const Graph closed = Rewrite(graph_, [&](const GraphNode& node, const Entries&, const Entries&) {
     if (!HasOpenShape(node)) return GraphEntry();
     const std::optional<ArraySpec> spec = inference.Of(node).whole();
     TN_REQUIRE(spec, "the size that ", node.Describe(), " leaves open does not follow from the inputs");

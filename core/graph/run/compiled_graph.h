@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/graph/run/schedule.h"
+#include "core/graph/shapes/inference.h"
 
 namespace tn {
 
@@ -17,6 +18,8 @@ class CompiledGraph {
 
   // A label that the modes do not need may be null.
   Variables Run(const Modes& modes, const VariableList& inputs, CustomStates* states = nullptr) const;
+  // Runs nothing, but throws if the graph does not take such shapes and types.
+  Inference Infer(const VariableList& inputs) const;
 
  private:
   struct Resolved;

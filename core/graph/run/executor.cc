@@ -57,7 +57,12 @@ Executor::Executor(const Modes& modes, const Graph& graph, const Bindings& bindi
       RethrowFor(Text({"'", name, "'"}), {}, error);
     }
   }
-  for (const GraphEntry& output : graph.outputs) outputs_.push_back(zeros(inference.Of(output), output.name()));
+  for (const GraphEntry& output : graph.outputs) {
+    const PartialSpec& spec = inference.Of(output);
+    is_open_.push_back(inference.has_open_sizes() && !spec.has_whole_shape());
+    const PartialSpec empty = spec.with_empty_unknowns().value_or(ArraySpec{{0}});
+    outputs_.push_back(zeros(is_open_.back() ? empty : spec, output.name()));
+  }
   for (const Variable* input : inputs_) claims_.push_back(input->data.ClaimFor(Holder::kObject));
   for (const NDArray& output : outputs_) claims_.push_back(output.ClaimFor(Holder::kObject));
   if (!compiled_)
@@ -73,6 +78,16 @@ const Variable& Executor::Find(const std::string& name) const {
 NDArray Executor::gradient(const std::string& name) const {
   const Edge& edge = Find(name).edge;
   return edge.node ? edge.node->gradient : NDArray();
+}
+
+NDArray Executor::output(int index) const {
+  if (!is_open_[index]) return outputs_[index];
+  std::shared_ptr<const Pass> pass;  // It may be the last owner, so it outlasts the lock.
+  {
+    const std::scoped_lock lock(GraphMutex());
+    pass = last_pass_;
+  }
+  return pass ? pass->heads[index].data : outputs_[index];
 }
 
 void Executor::Forward(const Modes& modes) {
@@ -91,6 +106,7 @@ void Executor::Forward(const Modes& modes) {
   Variables results = split_ ? split_->Run(own, *compiled_, inputs_, specs, pass->states)
                              : compiled_->Run(own, inputs_, pass->states.data());
   for (int index = 0; index < results.size(); ++index) {
+    if (is_open_[index]) continue;
     RequireFits(results[index].data.spec(), outputs_[index]);
     if (results[index].edge.node) {
       const Variable target{outputs_[index]};
@@ -153,6 +169,8 @@ std::shared_ptr<Executor> Executor::Reshape(const Modes& modes, const Bindings& 
 std::shared_ptr<Executor> Executor::SplitOver(const Modes& modes, std::vector<Split::Part> parts,
                                               const std::map<std::string, int64_t>& batch_axes) const {
   TN_REQUIRE(!parts.empty() && !batch_axes.empty(), "at least one device and one input to share are needed");
+  if (std::ranges::count(is_open_, true) > 0)
+    Fail(ErrorCode::kNotSupported, {"an output whose shape depends on values cannot be joined from several devices"});
   for (const Split::Part& part : parts) {
     TN_REQUIRE(part.share > 0 && std::isfinite(part.share), "a device's share must be positive, not ", part.share);
     PoolFor(part.device);

@@ -33,8 +33,9 @@ class Executor {
   // Both throw for an unknown name. The gradient is empty if there is none.
   const NDArray& array(const std::string& name) const { return Find(name).data; }
   NDArray gradient(const std::string& name) const;
-  // Each forward pass overwrites these.
-  const NDArrays& outputs() const { return outputs_; }
+  int output_count() const { return outputs_.size(); }
+  // Each forward pass overwrites it. If its shape depends on values, it begins empty and each pass replaces it.
+  NDArray output(int index) const;
 
   // If the modes say `recording`, it keeps what Backward needs until the next pass.
   void Forward(const Modes& modes);
@@ -64,6 +65,7 @@ class Executor {
   std::unordered_map<std::string, Variable> variables_;
   VariableList inputs_;
   NDArrays outputs_;
+  std::vector<bool> is_open_;  // For each output: whether its shape depends on values.
   std::vector<Claim> claims_;
   std::shared_ptr<const CompiledGraph> compiled_;
   std::optional<Split> split_;

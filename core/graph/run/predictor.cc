@@ -3,7 +3,6 @@
 #include <forward_list>
 
 #include "core/autograd/invoke.h"
-#include "core/graph/shapes/inference.h"
 #include "core/memory/devices.h"
 
 namespace tn {
@@ -70,14 +69,8 @@ VariableList Predictor::Arrange(const Inputs& inputs) const {
 }
 
 ArraySpec Predictor::InferOutput(const Inputs& inputs, int index) const {
-  const VariableList arrays = Arrange(inputs);
-  Inference inference;
-  for (int position = 0; position < arrays.size(); ++position) {
-    if (arrays[position] != nullptr) inference.Give(variables_[position], arrays[position]->data.spec());
-  }
-  inference.Add(graph_);
-  const std::optional<ArraySpec> spec = inference.Of(graph_.outputs[index]).whole();
-  TN_REQUIRE(spec, "the shape of '", output_names_[index], "' does not follow from the inputs");
+  const std::optional<ArraySpec> spec = compiled_->Infer(Arrange(inputs)).Of(graph_.outputs[index]).whole();
+  TN_REQUIRE(spec, "the shape of '", output_names_[index], "' does not follow from the inputs' shapes");
   return *spec;
 }
 

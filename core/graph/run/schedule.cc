@@ -3,28 +3,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "core/graph/ir/guards.h"
 #include "core/ndarray/storage.h"
 
 namespace tn {
-
-namespace {
-
-Variables RunCustom(Modes modes, const NodePtr& custom, const VariableList& inputs, CustomStates* states) {
-  const GraphNode& node = *custom;
-  for (int input = 0; input < inputs.size(); ++input) {
-    TN_REQUIRE(inputs[input] != nullptr, node.Describe(), " needs '", node.inputs[input].name(),
-               "', which was not given");
-    CheckGuards(node.inputs[input], inputs[input]->data.spec());
-  }
-  modes.training = node.training.value_or(modes.training);
-  CustomState own;
-  Variables results = InvokeCustom(modes, node.custom, inputs, states != nullptr ? (*states)[custom] : own);
-  for (int output = 0; output < results.size(); ++output) CheckGuards({custom, output}, results[output].data.spec());
-  return results;
-}
-
-}  // namespace
 
 // The constants' values, and what they were computed from. It keeps none of that alive.
 struct Schedule::Snapshot {
@@ -73,8 +54,8 @@ class Schedule::Cutter {
                ", found neither among its inputs nor among its parameters");
     drafts_.emplace_back();
     for (const NodePtr& node : nodes) {
-      if (node->custom) {
-        PlaceCustom(node);
+      if (LoneNode::IsNeededBy(*node)) {
+        PlaceAlone(node);
       } else if (!node->is_variable() && !constants.contains(node.get())) {
         Place(*node);
       }
@@ -89,9 +70,9 @@ class Schedule::Cutter {
     std::vector<Part> parts;
     std::vector<int> last_reader(value_count_, -1);
     for (Draft& draft : drafts_) {
-      if (!draft.part.custom && draft.outputs.empty()) continue;
+      if (!draft.part.lone && draft.outputs.empty()) continue;
       for (const int value : draft.part.inputs) last_reader[value] = static_cast<int>(parts.size());
-      if (!draft.part.custom) {
+      if (!draft.part.lone) {
         draft.part.stage =
             std::make_unique<Stage>(graph_, std::move(draft.nodes), std::move(draft.inputs), std::move(draft.outputs));
       }
@@ -136,16 +117,16 @@ class Schedule::Cutter {
   }
 
   void Place(const GraphNode& node) {
-    for (const GraphEntry& input : node.inputs) Import(input);
+    for (const GraphEntry& input : node.Sources()) Import(input);
     drafts_.back().nodes.push_back(&node);
     homes_[&node] = &drafts_.back();
   }
 
-  void PlaceCustom(const NodePtr& node) {
+  void PlaceAlone(const NodePtr& node) {
     Draft& draft = drafts_.emplace_back();
-    draft.part.custom = node;
+    draft.part.lone = LoneNode::For(node);
     homes_[node.get()] = &draft;
-    for (const GraphEntry& input : node->inputs) draft.part.inputs.push_back(Export(input));
+    for (const GraphEntry& input : node->Sources()) draft.part.inputs.push_back(Export(input));
     for (const GraphEntry& output : Graph::Of(node).outputs) Export(output);
     drafts_.emplace_back();
   }
@@ -212,8 +193,7 @@ Variables Schedule::Run(const Modes& modes, const VariableList& inputs, CustomSt
         values[part.outputs[index]] = &constants->values[index];
       continue;
     }
-    Variables results =
-        part.custom ? RunCustom(modes, part.custom, arguments, states) : part.stage->Run(modes, arguments);
+    Variables results = part.lone ? part.lone->Run(modes, arguments, states) : part.stage->Run(modes, arguments);
     for (int index = 0; index < results.size(); ++index) {
       const int value = part.outputs[index];
       values[value] = &(owned[value - inputs.size()] = std::move(results[index]));

@@ -1,14 +1,12 @@
 // A graph cut into parts that run one after another: perhaps its constants, whose results are kept for as long as
-// their inputs do not change; then stages, with a custom operator between each two.
+// their inputs do not change; then stages, with a lone node between each two.
 #pragma once
 
 #include "core/graph/lower/stage.h"
 #include "core/graph/passes/folding.h"
+#include "core/graph/run/lone_node.h"
 
 namespace tn {
-
-// What the custom operators of a graph keep from one run to the next.
-using CustomStates = std::map<NodePtr, CustomState>;
 
 class Schedule {
  public:
@@ -25,7 +23,7 @@ class Schedule {
   // Values are numbered: first the inputs, and then what parts hand on.
   struct Part {
     std::unique_ptr<Stage> stage;
-    NodePtr custom;
+    std::unique_ptr<const LoneNode> lone;  // In place of the stage.
     bool is_constant = false;
     std::vector<int> inputs;
     std::vector<int> outputs;

@@ -1,6 +1,8 @@
 #include "core/graph/shapes/inference.h"
 
 #include "core/autograd/invoke.h"
+#include "core/graph/ir/sizes.h"
+#include "core/graph/shapes/control_inference.h"
 
 namespace tn {
 namespace {
@@ -27,16 +29,6 @@ PartialSpec Declared(const GraphNode& variable) {
     spec.dtype = number ? DTypeNumbered(*number) : DTypeNamed(*dtype);
   }
   return spec;
-}
-
-// No value if they contradict each other.
-std::optional<Shape> Merged(Shape known, const Shape& news) {
-  if (known.rank() != news.rank()) return std::nullopt;
-  for (int axis = 0; axis < known.rank(); ++axis) {
-    if (known[axis] == kUnknownSize) known[axis] = news[axis];
-    if (news[axis] != kUnknownSize && news[axis] != known[axis]) return std::nullopt;
-  }
-  return known;
 }
 
 // Applies a rule for whole shapes to partial ones, by trying several values for the unknown sizes. A size that differs
@@ -78,6 +70,14 @@ Shapes Probe(const PartialSpecs& inputs, FunctionRef<Shapes(const SpecList&)> ru
   return common;
 }
 
+// `sources` describes the node's inputs, and then its shape inputs.
+Specs ResultsOf(const GraphNode& node, const SpecList& sources) {
+  const auto* shapes = sources.begin() + node.inputs.size();
+  return InferOutputs(*node.op, AttrsFor(node, {shapes, sources.end()}), {sources.begin(), shapes}, node.scalars);
+}
+
+bool LeavesShapeOpen(const GraphNode& node) { return node.op->graph.fill && node.sized_attrs.empty(); }
+
 std::optional<DType> TypeAttribute(const Attrs& attrs) {
   for (const AttrDef& def : attrs.schema().defs()) {
     if (def.type == AttrType::kDType && attrs.Has(def.name)) return attrs.Type(def.name);
@@ -96,6 +96,19 @@ std::optional<Shape> ParseOpenShape(std::string_view text) {
   return Opened(ParseAttr({"shape", AttrType::kInts, "()", ""}, text).ints);
 }
 
+std::optional<Shape> MergeShapes(Shape known, const Shape& news) {
+  if (known.rank() != news.rank()) return std::nullopt;
+  for (int axis = 0; axis < known.rank(); ++axis) {
+    if (known[axis] == kUnknownSize) known[axis] = news[axis];
+    if (news[axis] != kUnknownSize && news[axis] != known[axis]) return std::nullopt;
+  }
+  return known;
+}
+
+void FailForOpenSize(std::string_view size) {
+  Fail(ErrorCode::kInvalidState, {size, " depends on values, so traced code cannot use it as a plain number"});
+}
+
 void Inference::Give(const std::string& variable, const PartialSpec& spec) { given_[variable] = spec; }
 
 void Inference::Add(const Graph& graph) {
@@ -112,11 +125,16 @@ void Inference::Suggest(const std::string& variable, const PartialSpec& spec) {
 void Inference::AddNode(const NodePtr& node) {
   State* state = &storage_.emplace_back(State{node});
   while (state->outputs.size() < node->output_count()) state->outputs.emplace_back();
-  for (const GraphEntry& input : node->inputs) {
-    auto& consumers = state->inputs.emplace_back(states_.at(input.node.get()), input.output).state->consumers;
-    if (std::ssize(consumers) <= input.output) consumers.resize(input.output + 1);
-    consumers[input.output].push_back(state);
-  }
+  const auto subscribe = [&](const GraphEntry& source) {
+    const Place place{states_.at(source.node.get()), source.output};
+    auto& consumers = place.state->consumers;
+    if (std::ssize(consumers) <= source.output) consumers.resize(source.output + 1);
+    consumers[source.output].push_back(state);
+    return place;
+  };
+  for (const GraphEntry& input : node->inputs) state->inputs.push_back(subscribe(input));
+  for (const GraphEntry& input : node->shape_inputs) state->shape_inputs.push_back(subscribe(input));
+  has_open_sizes_ |= node->reads_values();
   if (node->is_variable()) {
     state = variables_.try_emplace(node->name, state).first->second;
     if (const auto given = given_.find(node->name); given != given_.end())
@@ -169,7 +187,7 @@ void Inference::Learn(Place place, const PartialSpec& news, Strength strength) {
   };
   bool changed = false;
   if (news.shape) {
-    std::optional<Shape> merged = known.shape ? Merged(*known.shape, *news.shape) : news.shape;
+    std::optional<Shape> merged = known.shape ? MergeShapes(*known.shape, *news.shape) : news.shape;
     if (!merged && known.shape) contradict(*known.shape, *news.shape);
     changed = merged && merged != known.shape;
     if (changed) known.shape = std::move(merged);
@@ -187,35 +205,48 @@ void Inference::Learn(Place place, const PartialSpec& news, Strength strength) {
 }
 
 void Inference::Visit(State& state) {
-  if (state.node->custom) return VisitCustom(state);
+  if (state.node->op == nullptr) return VisitComposite(state);
   if (Settle(state)) return;
   VisitTypes(state);
   VisitShapes(state);
   Settle(state);
 }
 
+PartialSpecs Inference::SourcesOf(const State& state) {
+  PartialSpecs sources;
+  for (const Place input : state.inputs) sources.push_back(input.spec());
+  for (const Place input : state.shape_inputs) sources.push_back(input.spec());
+  return sources;
+}
+
 // Applies the operator's own rule, if all its inputs are known.
 bool Inference::Settle(State& state) {
-  if (state.node->op->graph.fill) return false;
+  if (LeavesShapeOpen(*state.node)) return false;
   Specs specs;
-  for (const Place input : state.inputs) {
-    std::optional<ArraySpec> spec = input.spec().whole();
+  for (const PartialSpec& source : SourcesOf(state)) {
+    std::optional<ArraySpec> spec = source.whole();
     if (!spec) return false;
     Validate(specs.emplace_back(*std::move(spec)));
   }
   SpecList list;
   for (const ArraySpec& spec : specs) list.push_back(&spec);
-  const Specs results = InferOutputs(*state.node->op, state.node->attrs, list, state.node->scalars);
+  CheckConditions(*state.node, {list.begin() + state.inputs.size(), list.end()});
+  const Specs results = ResultsOf(*state.node, list);
   state.settled = true;
   for (int output = 0; output < results.size(); ++output) Learn({&state, output}, results[output], Strength::kMust);
   return true;
 }
 
-void Inference::VisitCustom(State& state) {
+// Custom operators and control flow fill in what they can themselves.
+void Inference::VisitComposite(State& state) {
   PartialSpecs inputs;
   for (const Place input : state.inputs) inputs.push_back(input.spec());
   PartialSpecs outputs = state.outputs;
-  state.node->custom->Infer(inputs, outputs);
+  if (state.node->custom) {
+    state.node->custom->Infer(inputs, outputs);
+  } else {
+    InferControlFlow(*state.node, inputs, outputs);
+  }
   const auto is_whole = [](const PartialSpec& spec) { return spec.whole().has_value(); };
   state.settled = std::all_of(inputs.begin(), inputs.end(), is_whole);
   for (int input = 0; input < inputs.size(); ++input) Learn(state.inputs[input], inputs[input], Strength::kMust);
@@ -255,7 +286,7 @@ void Inference::VisitShapes(State& state) {
   const auto learn = [&](Place place, std::optional<Shape> shape, Strength strength = Strength::kMust) {
     Learn(place, {std::move(shape), std::nullopt}, strength);
   };
-  if (op.graph.fill) return learn({&state, 0}, Opened(attrs.IntList("shape")));
+  if (LeavesShapeOpen(*state.node)) return learn({&state, 0}, Opened(attrs.IntList("shape")));
   if (op.KeepsShape()) {
     for (int input = 0; input < state.inputs.size(); ++input) {
       if ((op.graph.indices & In(input)) != 0) continue;
@@ -280,11 +311,10 @@ void Inference::VisitShapes(State& state) {
 
   const auto results = [&](const SpecList& inputs) {
     Shapes shapes;
-    for (const ArraySpec& result : InferOutputs(op, attrs, inputs, state.node->scalars)) shapes.push_back(result.shape);
+    for (const ArraySpec& result : ResultsOf(*state.node, inputs)) shapes.push_back(result.shape);
     return shapes;
   };
-  PartialSpecs inputs;
-  for (const Place input : state.inputs) inputs.push_back(input.spec());
+  const PartialSpecs inputs = SourcesOf(state);
   const Shapes shapes = Probe(inputs, results);
   for (int output = 0; output < shapes.size(); ++output) learn({&state, output}, shapes[output]);
   if (!shapes.empty()) GuessBatchSize(state, inputs, shapes[0], results);
@@ -293,7 +323,7 @@ void Inference::VisitShapes(State& state) {
 // A recurrent network's first state has an unknown batch size, which only what it is later added to knows. So if the
 // result has a size that the data leaves open, the data's one unknown size is tried as that.
 void Inference::GuessBatchSize(State& state, PartialSpecs inputs, const Shape& from_inputs, Rule results) {
-  if (inputs.empty()) return;
+  if (state.inputs.empty() || state.node->reads_values()) return;
   std::optional<Shape>& data = inputs[0].shape;
   const std::optional<Shape> wanted = state.outputs[0].shape;
   const int64_t* open = std::find(from_inputs.begin(), from_inputs.end(), kUnknownSize);

@@ -12,6 +12,12 @@ namespace tn {
 // A shape in MXNet's notation, in which 0 or -1 is an unknown size and "()" an unknown rank.
 std::optional<Shape> ParseOpenShape(std::string_view text);
 
+// All that the two say together, or no value if they contradict each other.
+std::optional<Shape> MergeShapes(Shape known, const Shape& news);
+
+// For a caller that needs a size which the shapes of the inputs do not settle.
+[[noreturn]] void FailForOpenSize(std::string_view size);
+
 class Inference {
  public:
   // What `spec` says takes the place of what the variable itself declares. It must come before any Add that sees it.
@@ -26,6 +32,8 @@ class Inference {
   const PartialSpec& Of(const GraphEntry& entry) const { return Of(*entry.node, entry.output); }
   const PartialSpec& Of(const std::string& variable) const { return variables_.at(variable)->outputs[0]; }
   bool HasVariable(const std::string& name) const { return variables_.contains(name); }
+  // Whether it has met a node that may give sizes which only values can tell.
+  bool has_open_sizes() const { return has_open_sizes_; }
 
  private:
   struct State;
@@ -39,6 +47,7 @@ class Inference {
     NodePtr node;
     PartialSpecs outputs;
     SmallVector<Place, 3> inputs;
+    std::vector<Place> shape_inputs;
     std::vector<std::vector<State*>> consumers;  // Of each output, up to the last that has any.
     ArrayGuards guards;
     bool queued = false;
@@ -53,9 +62,11 @@ class Inference {
   void Propagate();
   void Learn(Place place, const PartialSpec& news, Strength strength);
 
+  // The inputs, and then the shape inputs.
+  static PartialSpecs SourcesOf(const State& state);
   void Visit(State& state);
   bool Settle(State& state);
-  void VisitCustom(State& state);
+  void VisitComposite(State& state);
   void VisitTypes(State& state);
   void VisitShapes(State& state);
   void GuessBatchSize(State& state, PartialSpecs inputs, const Shape& from_inputs, Rule results);
@@ -65,6 +76,7 @@ class Inference {
   std::unordered_map<const GraphNode*, State*> states_;
   std::unordered_map<std::string, State*> variables_;
   std::deque<State*> queue_;
+  bool has_open_sizes_ = false;
 };
 
 }  // namespace tn

@@ -48,7 +48,7 @@ std::optional<std::string> FindMisshapenIn(const GraphNode& layer, const Paramet
     const auto found = parameters.find(layer.inputs[input].node->name);
     if (found != parameters.end() && TakesWeightAt(layer, input)) given.emplace_back(input, found->second.shape());
   }
-  if (given.empty()) return std::nullopt;
+  if (given.empty() || !layer.shape_inputs.empty()) return std::nullopt;
   // A layer that takes data of several ranks asks for the same weights with each, so the first that it takes serves.
   for (const int rank : kRanksOfData) {
     const auto wanted = WantedBy(layer, rank);

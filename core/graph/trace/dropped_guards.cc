@@ -15,12 +15,14 @@ class Branch {
   Branch(const NodePtr& end, const std::unordered_set<const GraphNode*>& kept) : guards_(GuardsOf(*end)) {
     std::unordered_map<const GraphNode*, NodePtr> copies;
     const auto is_source = [&](const GraphNode& node) { return node.is_variable() || kept.contains(&node); };
+    const auto copied = [&](Entries entries) {
+      for (GraphEntry& entry : entries)
+        entry = is_source(*entry.node) ? StandIn(entry) : GraphEntry{copies.at(entry.node.get()), entry.output};
+      return entries;
+    };
     for (const NodePtr& node : Graph::Of(end).Walk(is_source)) {
-      Entries inputs;
-      for (const GraphEntry& input : node->inputs)
-        inputs.push_back(is_source(*input.node) ? StandIn(input)
-                                                : GraphEntry{copies.at(input.node.get()), input.output});
-      end_ = copies[node.get()] = std::make_shared<GraphNode>(node->name, *node, TextAttrs(), std::move(inputs));
+      end_ = copies[node.get()] =
+          std::make_shared<GraphNode>(node->name, *node, TextAttrs(), copied(node->inputs), copied(node->shape_inputs));
     }
   }
 

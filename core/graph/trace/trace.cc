@@ -49,6 +49,12 @@ TracedArray Trace::AddInput(const std::string& name, const PartialSpec& spec, De
   return array;
 }
 
+TracedArray Trace::AddArgument(const std::string& stem, const PartialSpec& spec, DeviceId device) {
+  TracedArray argument = AddInput(UniqueName(stem, true), spec, device, {});
+  unguarded_inputs_.pop_back();  // Its shape follows from those of the true inputs.
+  return argument;
+}
+
 TracedArray Trace::Capture(const std::shared_ptr<Variable>& array) {
   if (const auto found = captures_.find(array.get()); found != captures_.end()) return found->second;
   TracedArray traced = AddInput(UniqueName("constant", true), array->data.spec(), array->data.device(), {});
@@ -69,23 +75,58 @@ const GraphEntry& Trace::EntryOf(const TracedArray& array) const {
 TracedArray Trace::ArrayOf(const GraphEntry& entry) {
   inference_.Add({{entry}});
   return {weak_from_this(), entry, device_.value_or(DeviceId()),
-          std::make_shared<TracedArray::Memory>(TracedArray::Memory{entry.node->is_variable()})};
+          std::make_shared<TracedArray::Memory>(TracedArray::Memory{entry.node->is_variable(), entry.node->serial})};
 }
 
-ArraySpec Trace::SpecOf(const TracedArray& array) {
-  const std::optional<ArraySpec> spec = KnownOf(array).whole();
-  if (!spec)
+ArraySpec Trace::OpenSpecOf(const TracedArray& array) {
+  const PartialSpec spec = KnownOf(array);
+  if (!spec.shape || !spec.dtype || !(spec.has_whole_shape() || inference_.has_open_sizes()))
     Fail(ErrorCode::kInvalidState,
          {"the shape and type of '", array.entry.name(), "' are not known at this point of the trace"});
   specs_were_read_ = true;
-  return *spec;
+  return {*spec.shape, *spec.dtype};
+}
+
+ArraySpec Trace::SpecOf(const TracedArray& array) {
+  ArraySpec spec = OpenSpecOf(array);
+  if (spec.shape.Contains(kUnknownSize)) FailForOpenSize(Text({"the shape of '", array.entry.name(), "'"}));
+  return spec;
+}
+
+void Trace::Guard(const GraphEntry& entry, const ArrayGuard& guard) {
+  if (std::find(guarded_.rbegin(), guarded_.rend(), entry.node) == guarded_.rend()) guarded_.push_back(entry.node);
+  AddGuard(entry, guard);
 }
 
 void Trace::GuardArray(const TracedArray& array, ArrayGuard::Kind kind, int64_t axis) {
-  const ArrayGuard guard = ArrayGuard::Of(SpecOf(array), kind, axis);
-  if (std::find(guarded_.rbegin(), guarded_.rend(), array.entry.node) == guarded_.rend())
-    guarded_.push_back(array.entry.node);
-  AddGuard(array.entry, guard);
+  const bool needs_sizes = kind == ArrayGuard::Kind::kSize || kind == ArrayGuard::Kind::kElements;
+  Guard(array.entry, ArrayGuard::Of(needs_sizes ? SpecOf(array) : OpenSpecOf(array), kind, axis));
+}
+
+int64_t Trace::Number(const TracedArray& array) {
+  OpenSpecOf(array);
+  return sizes_.Number(array.entry);
+}
+
+AttrValue Trace::FixSize(std::string_view expression) {
+  AttrValue value = sizes_.Evaluate(expression);
+  if (const std::optional<SizeTerm> term = SoleTerm(expression)) {
+    const auto kind = term->axis ? ArrayGuard::Kind::kSize : ArrayGuard::Kind::kElements;
+    Guard(sizes_.ArrayOf(*term), {kind, term->axis.value_or(0), value.integer});
+  } else {
+    sizes_.AddCondition(expression);
+  }
+  return value;
+}
+
+TextAttrs Trace::FixSizesFor(std::string_view op, TextAttrs text) {
+  const bool has_any = std::ranges::any_of(text, [](const auto& attr) { return HasExpressions(attr.second); });
+  if (!has_any || op == kCustomOpName || CanKeepExpressions(FindOp(op), text)) return text;
+  for (auto& [key, value] : text) {
+    if (!IsAnnotation(key))
+      value = ReplaceExpressions(value, [&](std::string_view each) { return NumberText(FixSize(each)); });
+  }
+  return text;
 }
 
 void Trace::GuardInputs() {
@@ -100,7 +141,22 @@ void Trace::GuardInputs() {
   unguarded_inputs_ = std::move(unknown);
 }
 
-void Trace::Finish(const Graph& graph) const { MoveDroppedGuards(graph, guarded_, inference_); }
+Graph Trace::FinishSince(int64_t start, const Graph& graph) {
+  Graph checked = sizes_.WithConditions(graph, start);
+  const auto own = std::ranges::stable_partition(guarded_, [&](const NodePtr& node) { return node->serial <= start; });
+  MoveDroppedGuards(checked, {own.begin(), own.end()}, inference_);
+  guarded_.erase(own.begin(), own.end());
+  return checked;
+}
+
+Graph Trace::FinishBody(int64_t start, const Graph& results) {
+  if (std::ranges::any_of(writes_,
+                          [&](const Write& each) { return each.serial > start && each.serial_of_target <= start; })) {
+    Fail(ErrorCode::kNotSupported, {"a body of control flow cannot write in place into an array from outside it; "
+                                    "return the new value instead"});
+  }
+  return FinishSince(start, results);
+}
 
 void Trace::NoteModes(const Modes& modes, TextAttrs& text) const {
   if (modes.training != modes_.training) text[kModeKey] = modes.training ? "train" : "predict";
@@ -108,14 +164,24 @@ void Trace::NoteModes(const Modes& modes, TextAttrs& text) const {
 }
 
 Graph Trace::InModes(const Modes& modes, const Graph& graph) const {
-  return Rewrite(graph, [&](const GraphNode& node, const Entries& inputs) {
+  return Rewrite(graph, [&](const GraphNode& node, const Entries& inputs, const Entries& shape_inputs) {
     if (modes.training == modes_.training || node.is_variable() || node.training) return GraphEntry();
     TextAttrs text = node.text();
     NoteModes(modes, text);
     Operation operation = node;
     operation.training = modes.training;
-    return GraphEntry{std::make_shared<GraphNode>(node.name, std::move(operation), std::move(text), inputs)};
+    return GraphEntry{
+        std::make_shared<GraphNode>(node.name, std::move(operation), std::move(text), inputs, shape_inputs)};
   });
+}
+
+NodePtr Trace::Compose(const Modes& modes, std::string_view op, const std::string& name, TextAttrs text,
+                       const std::vector<NamedEntry>& inputs) {
+  text = FixSizesFor(op, std::move(text));
+  NoteModes(modes, text);
+  Entries shape_inputs;
+  if (HasOp(op)) shape_inputs = sizes_.Bind(FindOp(op), text, inputs.size() == 1 ? &inputs[0].entry : nullptr);
+  return tn::Compose(op, name, std::move(text), inputs, std::move(shape_inputs));
 }
 
 Graph Trace::Add(const Modes& modes, const Graph& graph) {
@@ -134,7 +200,11 @@ std::vector<TracedArray> Trace::Invoke(const Modes& modes, std::string_view op, 
   NoteModes(modes, text);
   NodePtr node;
   try {
-    if (op != kCustomOpName) DropDefaults(FindOp(op), text);
+    Entries shape_inputs;
+    if (op != kCustomOpName) {
+      DropDefaults(FindOp(op), text);
+      shape_inputs = sizes_.Bind(FindOp(op), text, entries.empty() ? nullptr : entries.data());
+    }
     Operation operation = custom ? Operation(std::move(custom)) : Operation(op, text);
     if (text.contains(kModeKey)) operation.training = modes.training;
     const auto target = operation.op != nullptr && !inputs.empty() ? NamedDevice(operation.attrs) : std::nullopt;
@@ -143,7 +213,7 @@ std::vector<TracedArray> Trace::Invoke(const Modes& modes, std::string_view op, 
                                       inputs[0].device.name(), " to ", target->name(), "; copy outside the block"});
     }
     node = std::make_shared<GraphNode>(UniqueName(LowerCase(op), true), std::move(operation), std::move(text),
-                                       std::move(entries));
+                                       std::move(entries), std::move(shape_inputs));
   } catch (const Error& error) {
     RethrowFor(op, {}, error);
   }
@@ -175,6 +245,7 @@ TracedArray Trace::Assign(const Modes& modes, const TracedArray& target, const T
     entry = {MakeNode(UniqueName("overwrite", true), "_overwrite", KeepingRank(modes), {value.entry, target.entry})};
     inference_.Add({{entry}});
   }
+  writes_.push_back({NextSerial(), target.memory->serial});
   return {target.trace, entry, target.device, target.memory, ++target.memory->writes};
 }
 

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "core/graph/ir/compose.h"
-#include "core/graph/shapes/inference.h"
+#include "core/graph/trace/traced_sizes.h"
 
 namespace tn {
 
@@ -15,6 +15,7 @@ struct TracedArray {
   // The memory that it would have if it ran. A write in place makes the other arrays on it out of date.
   struct Memory {
     bool is_input = false;
+    int64_t serial = 0;  // That of the node which made it.
     int64_t writes = 0;
   };
 
@@ -49,6 +50,8 @@ class Trace : public std::enable_shared_from_this<Trace> {
 
   // A name that is taken gets a number.
   TracedArray AddInput(const std::string& name, const PartialSpec& spec, DeviceId device, TextAttrs text);
+  // A variable that only a body of control flow has.
+  TracedArray AddArgument(const std::string& stem, const PartialSpec& spec, DeviceId device);
   // Makes a real array an input of the graph, the first time that it is seen.
   TracedArray Capture(const std::shared_ptr<Variable>& array);
   const std::vector<std::shared_ptr<Variable>>& captured() const { return captured_; }
@@ -58,12 +61,22 @@ class Trace : public std::enable_shared_from_this<Trace> {
   TracedArray ArrayOf(const GraphEntry& entry);
   // Throws unless it is known in full. It adds no guard, so the caller must add one for each fact that it relies on.
   ArraySpec SpecOf(const TracedArray& array);
+  // The same, but a size that depends on values is kUnknownSize.
+  ArraySpec OpenSpecOf(const TracedArray& array);
   // From now on, the graph holds only where the array has this rank, size, count or type.
   void GuardArray(const TracedArray& array, ArrayGuard::Kind kind, int64_t axis);
   // For a caller that does not say what it relies on: the graph holds only for inputs just like the present ones.
   void GuardInputs();
-  // Makes `graph`, the trace's result, hold the guards of arrays that it does not need.
-  void Finish(const Graph& graph) const;
+  // The number by which expressions of sizes name that array.
+  int64_t Number(const TracedArray& array);
+  // Returns the expression's value. From now on, the graph holds only where it has that value.
+  AttrValue FixSize(std::string_view expression);
+  // The attributes, with numbers in place of the expressions that a node of that operator could not keep.
+  TextAttrs FixSizesFor(std::string_view op, TextAttrs text);
+  // Makes `graph`, the trace's result, hold the conditions on sizes, and the guards of arrays that it does not need.
+  Graph Finish(const Graph& graph) { return FinishSince(0, graph); }
+  // The same for a body of control flow that began at serial `start`. Throws if it wrote into an array from outside.
+  Graph FinishBody(int64_t start, const Graph& results);
   PartialSpec KnownOf(const TracedArray& array) const { return inference_.Of(array.entry); }
   bool specs_were_read() const { return specs_were_read_; }
 
@@ -71,23 +84,35 @@ class Trace : public std::enable_shared_from_this<Trace> {
   void NoteModes(const Modes& modes, TextAttrs& text) const;
   // The same for every node of a graph that is about to become part of the trace.
   Graph InModes(const Modes& modes, const Graph& graph) const;
+  // As the function of that name, for attributes that may have expressions of sizes.
+  NodePtr Compose(const Modes& modes, std::string_view op, const std::string& name, TextAttrs text,
+                  const std::vector<NamedEntry>& inputs);
   // Checks the node's shapes. Returns its outputs, cut off from gradients if `modes` have paused the recording.
   Graph Add(const Modes& modes, const Graph& graph);
 
-  // As Invoke, for an operator that is named or, if `custom` is there, that one.
+  // As Invoke, for an operator that is named or, if `custom` is there, that one. `text` is from FixSizesFor.
   std::vector<TracedArray> Invoke(const Modes& modes, std::string_view op, std::shared_ptr<const CustomOp> custom,
                                   TextAttrs text, const std::vector<TracedArray>& inputs);
   // What `target` is once `value` has been written into it.
   TracedArray Assign(const Modes& modes, const TracedArray& target, const TracedArray& value);
 
  private:
+  struct Write {
+    int64_t serial;
+    int64_t serial_of_target;
+  };
+
   std::string UniqueName(std::string name, bool numbered);
+  void Guard(const GraphEntry& entry, const ArrayGuard& guard);
+  Graph FinishSince(int64_t start, const Graph& graph);
 
   Modes modes_;
   std::atomic<bool> busy_ = false;
   bool specs_were_read_ = false;
   std::optional<DeviceId> device_;  // That of the first input.
   Inference inference_;
+  TracedSizes sizes_{inference_};
+  std::vector<Write> writes_;
   std::unordered_map<std::string, int64_t> name_counts_;
   Entries unguarded_inputs_;  // Those that GuardInputs has not dealt with.
   Nodes guarded_;

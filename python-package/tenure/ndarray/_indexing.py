@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from tenure import _dtypes, _native
 from tenure._arithmetic import NUMBERS
 from tenure._native import Operator
+from tenure._sizes import as_index, sample_of
 from tenure.base import ArgumentError, OutOfRangeError
 from tenure.ndarray import _internal, op
 
@@ -74,10 +74,12 @@ def _parse(item: object) -> list[Item]:
     if item is None or item is Ellipsis or isinstance(item, slice):
         return [item]
     if isinstance(item, int | np.integer) and not isinstance(item, bool):
-        return [int(item)]
+        return [as_index(item)]
     if isinstance(item, _native.Handle) and item.dtype != np.bool_:  # type: ignore[attr-defined]
         _refuse_comparison(item)
         return [item]
+    if isinstance(item, _native.Handle) and item.ndim > 0:  # type: ignore[attr-defined]
+        return _coordinates_of_mask(item)
     indices = np.asarray(item)
     if indices.dtype == np.bool_ and indices.ndim > 0:
         return [_Mask(*pair) for pair in zip(indices.nonzero(), indices.shape, strict=True)]
@@ -95,26 +97,32 @@ class _Mask:
         self.indices, self.length = indices, length
 
 
-def _check(item: Item, axis: int, length: int) -> Item:
+def _coordinates_of_mask(mask: Any) -> list[Item]:
+    columns = op.split(_internal._npx_nonzero(mask), mask.ndim, 1, squeeze_axis=True)
+    return [*map(_Mask, columns if mask.ndim > 1 else [columns], mask.shape)]
+
+
+def _check(item: Item, axis: int, array: NDArray) -> Item:
     if isinstance(item, _Mask):
-        if item.length != length:
+        if item.length != (length := array.shape[axis]):
             raise OutOfRangeError(f"the mask has {item.length} entries on an axis of size {length}")
         return item.indices
     if isinstance(item, int):
-        extremes = [item]
+        extremes = [sample_of(item)]
     elif isinstance(item, np.ndarray) and item.size:
         extremes = [item.min(), item.max()]
     else:
         return item  # The kernel checks an NDArray's values.
+    length = _native.shape(array)[axis]  # Operators check ranges again, so a trace needs no guard.
     for index in extremes:
-        if not -length <= index < length:
+        if index is not None and length != -1 and not -length <= index < length:
             raise OutOfRangeError(f"index {index} is out of range for axis {axis} of size {length}")
     return item
 
 
 def _normalize(key: object, array: NDArray) -> list[Item]:
     """One checked item for each axis, with any None among them."""
-    shape = _native.shape(array)  # The operators check ranges again, so a trace needs no guard.
+    shape = _native.shape(array)
     items = [item for part in (key if isinstance(key, tuple) else (key,)) for item in _parse(part)]
     gaps = [position for position, item in enumerate(items) if item is Ellipsis]
     used = sum(item is not None for item in items) - len(gaps)
@@ -124,11 +132,8 @@ def _normalize(key: object, array: NDArray) -> list[Item]:
         raise OutOfRangeError(f"{used} indices are too many for an array of shape {shape}")
     gap = gaps[0] if gaps else len(items)
     items[gap : gap + 1] = [_ALL] * (array.ndim - used)
-    for axis, item in enumerate(item for item in items if item is not None):
-        if isinstance(item, _Mask):
-            _native.guard_size(array, axis)
-    axes = iter(enumerate(shape))
-    return [item if item is None else _check(item, *next(axes)) for item in items]
+    axes = iter(range(len(shape)))
+    return [item if item is None else _check(item, next(axes), array) for item in items]
 
 
 def _is_ours(item: Item) -> bool:
@@ -143,7 +148,7 @@ def _bounds(items: list[Item]) -> tuple[list[int | None], ...]:
     """The begin, end and step of the `slice` operator. An int keeps its axis."""
     slices = [slice(i, i + 1 or None) if isinstance(i, int) else i for i in items if i is not None]
     return tuple(
-        [None if bound is None else operator.index(bound) for bound in bounds]
+        [None if bound is None else as_index(bound) for bound in bounds]
         for bounds in (
             [s.start for s in slices],
             [s.stop for s in slices],
@@ -208,8 +213,8 @@ def _get_advanced(array: NDArray, items: list[Item]) -> NDArray:
 
 def get(array: NDArray, key: object) -> NDArray:
     shape = _native.shape(array)
-    if type(key) is int and shape:  # Iterating over rows is common enough for a short cut.
-        _check(key, 0, shape[0])
+    # Iterating over rows is common enough for a short cut.
+    if type(key) is int and shape and -shape[0] <= key < shape[0]:
         return SQUEEZE_VIEW((SLICE_VIEW((array,), (key, (key + 1 or None,), None)),), (0,))
     items = _normalize(key, array)
     return _get_advanced(array, items) if any(map(_is_array, items)) else _get_basic(array, items)
@@ -223,15 +228,22 @@ def _fit(values: NDArray, rank: int) -> tuple[int, ...]:
     return (1,) * -extra + values.shape[max(extra, 0) :]
 
 
+def _guard_positions(array: NDArray, items: list[Item]) -> None:
+    """A slice would pass over a position beyond a shorter axis, so the graph must refuse that."""
+    for axis, item in enumerate(item for item in items if item is not None):
+        if type(item) is int and item in (0, -1):
+            continue
+        if isinstance(item, int) and not -array.shape[axis] <= item < array.shape[axis]:
+            raise OutOfRangeError(f"index {item} is out of range for axis {axis}")
+
+
 def _assign_basic(array: NDArray, items: list[Item], values: NDArray) -> None:
     sizes = iter(_fit(values, sum(not isinstance(item, int) for item in items)))
     aligned = [1 if isinstance(item, int) else next(sizes) for item in items]
     kept = [size for size, item in zip(aligned, items, strict=True) if item is not None]
     values = _RESHAPE_VIEW((values,), (kept,))
-    if _native.trace.get() is not None:  # A slice would pass over an index beyond a shorter axis.
-        for axis, item in enumerate(item for item in items if item is not None):
-            if isinstance(item, int) and item not in (0, -1):
-                _native.guard_size(array, axis)
+    if _native.trace.get() is not None:
+        _guard_positions(array, items)
     begin, end, step = _bounds(items)
     _internal._slice_assign(array, values, begin, end, step, out=array)
 

@@ -7,10 +7,13 @@ from tenure.base import _lacking
 from tenure.ndarray import _contrib
 from tenure.ndarray import op as _op
 from tenure.ndarray._contrib import *  # noqa: F403
+from tenure.ndarray._control_flow import cond as cond
+from tenure.ndarray._control_flow import foreach as foreach
+from tenure.ndarray._control_flow import while_loop as while_loop
 from tenure.ndarray.ndarray import NDArray as _NDArray
 
 if not _typing.TYPE_CHECKING:  # Type checkers follow the imports, but cannot read this list.
-    __all__ = ["boolean_mask", "isfinite", "isinf", "isnan", *_contrib.__all__]
+    __all__ = ["cond", "foreach", "isfinite", "isinf", "isnan", "while_loop", *_contrib.__all__]
 
 
 def isnan(data: _NDArray) -> _NDArray:
@@ -26,16 +29,4 @@ def isfinite(data: _NDArray) -> _NDArray:
     return abs(data) < _inf
 
 
-def boolean_mask(data: _NDArray, index: _NDArray, axis: int = 0) -> _NDArray:
-    """The slices where `index` is not 0. It reads that, so it cannot be hybridized."""
-    return data[(slice(None),) * (axis % data.ndim) + (index.astype("bool"),)]
-
-
-__getattr__ = _lacking(
-    __name__,
-    {
-        "control-flow operators": "foreach|while_loop|cond",
-        "quantization": ".*quantize.*",
-        "such operator": "[A-Za-z].*",
-    },
-)
+__getattr__ = _lacking(__name__, {"quantization": ".*quantize.*", "such operator": "[A-Za-z].*"})

@@ -42,7 +42,8 @@ class NDArray(_native.Handle, Arithmetic):
     @property
     def size(self) -> int:
         """The number of elements."""
-        return _native.size(self)
+        trace = _native.trace.get()
+        return _native.size(self) if trace is None else trace.size_of(self)
 
     @property
     def dtype(self) -> Any:
@@ -81,7 +82,7 @@ class NDArray(_native.Handle, Arithmetic):
     def __len__(self) -> int:
         if not _native.shape(self):
             raise ArgumentTypeError("an array of rank 0 has no length")
-        return self.shape[0]
+        return int(self.shape[0])
 
     def __repr__(self) -> str:
         values = "(no value while tracing)" if _native.trace.get() else self.asnumpy()

@@ -26,7 +26,6 @@ from tenure.numpy._types import (
     deliver,
     device_of,
     floating,
-    from_host,
     is_floating,
     promoted,
     type_of,
@@ -306,9 +305,8 @@ def clip(a: Any, a_min: Any, a_max: Any, out: Any = None) -> Any:
 
 
 def nonzero(a: Any) -> tuple[Any, ...]:
-    """It reads the values, so it cannot be hybridized."""
-    found = onp.atleast_1d(as_array(a).asnumpy()).nonzero()
-    return tuple(from_host(indices, ctx=device_of(a)) for indices in found)
+    coordinates = _internal._npx_nonzero(as_array(a))
+    return tuple(coordinates[:, axis] for axis in range(max(as_array(a).ndim, 1)))
 
 
 def where(condition: Any, x: Any = None, y: Any = None) -> Any:

@@ -291,14 +291,15 @@ def unique(
     return_counts: bool = False,
     axis: int | None = None,
 ) -> Any:
-    """NumPy finds the values, so it can be neither hybridized nor differentiated."""
+    """It cannot be differentiated."""
     ar = as_array(ar)
     _refuse_recorded(ar, "unique")
-    function: Any = onp.unique
-    _, *found = function(ar.asnumpy(), True, return_inverse, return_counts, axis)
-    first, *others = (from_host(each, ctx=device_of(ar)) for each in found)
-    results = (take(ar, first, axis), *([first] if return_index else []), *others)
-    return results if len(results) > 1 else results[0]
+    results = _internal._npi_unique(ar, return_index, return_inverse, return_counts, axis)
+    if not isinstance(results, list):
+        return results
+    if return_inverse and axis is None:
+        results[1 + bool(return_index)] = op.reshape_like(results[1 + bool(return_index)], ar)
+    return tuple(results)
 
 
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:

@@ -569,6 +569,11 @@ def hinge_gradient(x, label, margin=1, use_linear=False, regularization_coeffici
     return -regularization_coefficient * target * (shortfall > 0 if use_linear else 2 * shortfall)
 
 
+def unique(x, **options):
+    results = np.unique(x if "axis" in options else x.ravel(), **options)
+    return list(results) if isinstance(results, tuple) else results
+
+
 def order(x, axis=-1, is_ascend=True, k=None, **_):
     indices = np.argsort(x if is_ascend else -x, axis, kind="stable")
     return indices if k is None else indices.take(range(k), axis)
@@ -676,6 +681,11 @@ REFERENCES.update(
     _scale_uniform=lambda unit, low, high: low + (high - low) * unit,
     _in_range=lambda x, low, high: x,
     _histogram=lambda x, bin_cnt, range: list(np.histogram(x, bin_cnt, range)),
+    _count_nonzero=np.count_nonzero,
+    _nonzero_positions=lambda x, count: np.argwhere(x)[:count],
+    _npx_nonzero=np.argwhere,
+    _contrib_boolean_mask=lambda x, index, axis=0: np.compress(index != 0, x, axis),
+    _npi_unique=unique,
     _linspace=np.linspace,
     tile=np.tile,
     repeat=np.repeat,

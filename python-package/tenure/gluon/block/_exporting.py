@@ -85,15 +85,25 @@ def call_to_export(block: Exportable) -> TracedCall:
 
 def _predict_alike(first: TracedCall, second: TracedCall) -> bool:
     numbers: dict[str, int] = {}
-    return _numbered_outputs(first, numbers) == _numbered_outputs(second, numbers) and all(
+    ours, theirs = (
+        _numbered_outputs(json.loads(c.symbol.tojson()), numbers) for c in (first, second)
+    )
+    return ours == theirs and all(
         array.asnumpy().tobytes() == second.constants[name].asnumpy().tobytes()
         for name, array in first.constants.items()
     )
 
 
-def _numbered_outputs(call: TracedCall, numbers: dict[str, int]) -> list[tuple[int, int]]:
+def _inner_numbers(node: Any, numbers: dict[str, int]) -> list[list[tuple[int, int]]]:
+    """A subgraph's variables go by their places, since each trace names them anew."""
+    for subgraph in node.get("subgraphs", []):
+        for place, variable in enumerate(subgraph["arg_nodes"]):
+            subgraph["nodes"][variable]["name"] = place
+    return [_numbered_outputs(subgraph, numbers) for subgraph in node.get("subgraphs", [])]
+
+
+def _numbered_outputs(graph: Any, numbers: dict[str, int]) -> list[tuple[int, int]]:
     """Nodes get the same number if they predict the same, under the same guards."""
-    graph = json.loads(call.symbol.tojson())
     outputs_of: list[Callable[[int], tuple[int, int]]] = []
 
     def resolve(entries: list[list[int]]) -> list[tuple[int, int]]:
@@ -107,6 +117,8 @@ def _numbered_outputs(call: TracedCall, numbers: dict[str, int]) -> list[tuple[i
             outputs_of.append(inputs.__getitem__)
             continue
         name = node["name"] if node["op"] == "null" else ""
-        number = numbers.setdefault(repr((node["op"], name, attributes, inputs)), len(numbers))
+        shapes = [outputs_of[each](0) for each in node.get("control_deps", [])]
+        key = node["op"], name, attributes, inputs, shapes, _inner_numbers(node, numbers)
+        number = numbers.setdefault(repr(key), len(numbers))
         outputs_of.append(lambda output, number=number: (number, output))  # type: ignore[misc]
     return resolve(graph["heads"])

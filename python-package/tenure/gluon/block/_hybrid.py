@@ -11,8 +11,8 @@ from tenure import _native, model, settings
 from tenure import ndarray as nd
 from tenure import symbol as sym
 from tenure._function import Untraceable
+from tenure._nesting import put_back, replace, take_out
 from tenure.base import ArgumentTypeError, StateError, _refuse
-from tenure.gluon._nesting import leaves, replace
 from tenure.gluon.block import _tracing
 from tenure.gluon.block._exporting import call_to_export, has_no_graph, note_calls
 from tenure.gluon.block._plain import Block
@@ -98,9 +98,9 @@ class HybridBlock(Block):
 
     def _traced_call(self, layout: Any, arrays: Sequence[NDArray]) -> TracedCall:
         calls = self._calls
-        if calls and calls[0].suits(layout, arrays):
+        if calls and calls[0].accepts(layout, arrays):
             return calls[0]
-        call = next((each for each in calls if each.suits(layout, arrays)), None)
+        call = next((each for each in calls if each.accepts(layout, arrays)), None)
         call = call or TracedCall(self._trace, layout, arrays)
         if call.is_provisional:
             call = TracedCall(self._trace, layout, arrays)
@@ -143,9 +143,8 @@ class HybridBlock(Block):
                 "a symbol of a block that uses arrays other than its parameters", trace.info()[0]
             )
             _refuse("a symbol of a deferred parameter that overrides data()", trace.is_provisional)
-            if outputs := [leaf for leaf in leaves(results) if isinstance(leaf, Symbol)]:
-                _native.trace_finish(sym.Group(outputs))
-        return results
+            layout, outputs = take_out(results, Symbol)
+            return put_back(layout, map(_native.trace_finish, outputs))
 
     def _lacks_shapes(self) -> bool:
         return any(param._lacks_shape() for param in self._reg_params.values())

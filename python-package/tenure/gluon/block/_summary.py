@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from typing import Any, Protocol
 
 from tenure import _native
+from tenure._nesting import leaves
 from tenure.base import MismatchError
 from tenure.gluon._hooks import HookHandle
-from tenure.gluon._nesting import leaves
 from tenure.gluon.parameter import ParameterDict
 from tenure.ndarray import NDArray
 

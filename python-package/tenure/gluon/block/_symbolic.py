@@ -8,9 +8,9 @@ from typing import Any
 
 from tenure import _native, model
 from tenure import symbol as sym
+from tenure._nesting import leaves
 from tenure._scope import _unscoped
 from tenure.base import ArgumentError, _Path
-from tenure.gluon._nesting import leaves
 from tenure.gluon.block._hybrid import HybridBlock
 from tenure.gluon.block._tracing import guards_of_unused
 from tenure.gluon.parameter._dict import ParameterDict, _read_named

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tenure import _dtypes, _native
+from tenure import _dtypes, _native, settings
 from tenure._binding import binding
 from tenure._function import Untraceable
+from tenure._nesting import leaves, put_back, replace, take_out
 from tenure._scope import _apart, _unscoped
+from tenure._sizes import SizeSource, TracedSize, plain
 from tenure._variables import Setting
 from tenure.base import ArgumentError, ArgumentTypeError, StateError, TenureError
 from tenure.context import Context
 from tenure.gluon._edition import Edition, noting_attributes
-from tenure.gluon._nesting import leaves, put_back, replace, take_out
 from tenure.gluon.block._containers import Snapshot
-from tenure.gluon.block._shape_reads import ShapeSource, TracedShape
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 from tenure.util import _in_style
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 Arguments = Sequence[Any]
 Keywords = Mapping[str, Any]
+Specs = tuple[tuple[tuple[int, ...], int], ...]  # The shape and type of each array.
 # A graph may depend on these, and they cannot change behind its back.
 _IMMUTABLE = (type(None), bool, int, float, str, bytes, np.generic, Context)
 
@@ -60,7 +61,7 @@ class Trace:
         self.is_provisional = False  # It serves only to find the shapes of parameters.
         self.editions: set[Edition] = set()
         self.snapshots: dict[int, Snapshot] = {}
-        self.shape_sources: list[ShapeSource] = []
+        self.sizes = SizeSource(self._owner)
         self._attributes: list[tuple[dict[str, Any], str, NDArray]] = []
 
     def visit(self, block: Any) -> None:
@@ -79,8 +80,14 @@ class Trace:
             self.snapshots[id(value)] = Snapshot(value)
 
     def shape_of(self, array: NDArray) -> tuple[int, ...]:
-        self.shape_sources.append(ShapeSource(array))
-        return TracedShape.of(self.shape_sources[-1], _native.shape(array))
+        return _native.shape(array) if self._is_parameter(array) else self.sizes.shape_of(array)
+
+    def size_of(self, array: NDArray) -> Any:
+        return _native.size(array) if self._is_parameter(array) else self.sizes.size_of(array)
+
+    def _is_parameter(self, array: NDArray) -> bool:
+        """A parameter is saved with the graph, so its sizes are plain numbers."""
+        return any(array is each for each in self.parameters.values())
 
     def attributes_among(self, names: set[str]) -> dict[str, NDArray]:
         """The blocks' own arrays, by the names of their variables, if those are in `names`."""
@@ -125,10 +132,9 @@ class Trace:
         """Gives each deferred parameter that was used its shape, if that has become known."""
         for param, array in self.parameters.items():
             if param._lacks_shape():
-                try:
-                    param.shape = _native.shape(array)
-                except StateError:
-                    continue
+                with suppress(StateError):
+                    if -1 not in (shape := _native.shape(array)):
+                        param.shape = shape
 
 
 @contextmanager
@@ -139,7 +145,7 @@ def tracing() -> Iterator[Trace]:
             with Setting(_native.trace, trace), noting_attributes():
                 yield trace
         finally:
-            trace.shape_sources.clear()
+            trace.sizes.close()
             _native.trace_free(trace._owner)  # Even if an exception's frames still refer to it.
 
 
@@ -203,8 +209,12 @@ def call_traced(
     return inputs, to_arrays(function(*args, **kwargs))
 
 
-def _specs(arrays: Sequence[NDArray]) -> list[tuple[tuple[int, ...], int]]:
-    return [(_native.shape(array), _native.dtype(array)) for array in arrays]
+def _specs(arrays: Sequence[NDArray]) -> Specs:
+    return tuple((_native.shape(array), _native.dtype(array)) for array in arrays)
+
+
+def _kinds(specs: Specs) -> list[tuple[int, int]]:
+    return [(len(shape), dtype) for shape, dtype in specs]
 
 
 def _name_of(array: NDArray) -> str:
@@ -255,7 +265,8 @@ class TracedCall:
                 self._build(trace, *call_traced(trace, function, layout, arrays))
             except Untraceable as stop:
                 self.obstacle = stop.args[0]
-            self._specs = _specs(arrays) if trace.info()[1] else None
+            # If the code read any shape or type: those that the graph takes, oldest first.
+            self._accepted = {_specs(arrays): None} if trace.info()[1] else None
             trace.infer_parameters()
         self._modes = _native.modes.get() if trace.depends_on_modes else None
         # What forward itself changes, such as a log that it appends to, is not one of its inputs.
@@ -269,15 +280,15 @@ class TracedCall:
             self._compile(trace)
 
     def _build(self, trace: Trace, inputs: list[NDArray], results: Any) -> None:
-        self._result_layout, outputs = take_out(results, NDArray)
+        self._result_layout, outputs = take_out(replace(results, TracedSize, plain), NDArray)
         if not outputs:
             raise ArgumentError("a hybridized block must return at least one array")
-        self.symbol = _native.group(tuple(to_symbols(outputs)))
+        self.symbol = _native.trace_finish(_native.group(tuple(to_symbols(outputs))))
         self._marks = [pair for pair in enumerate(map(_native.comparison_mark, outputs)) if pair[1]]
         self._output_count, self._is_single = len(outputs), isinstance(results, NDArray)
         self._input_names = [_name_of(array) for array in inputs]
         used = set(self.symbol.list_inputs())
-        _native.trace_finish(self.symbol)
+        self._unused = [index for index, name in enumerate(self._input_names) if name not in used]
         for name, array in zip(self._input_names, inputs, strict=True):
             if name not in used and (guards := _native.traced_symbol(array).attr("__guards__")):
                 self.symbol[0]._set_attr(**{guards_of_unused(name): guards})
@@ -311,18 +322,39 @@ class TracedCall:
             self.is_stale = True
         return not self.is_stale
 
-    def suits(self, layout: Any, arrays: Sequence[NDArray]) -> bool:
+    def accepts(self, layout: Any, arrays: Sequence[NDArray]) -> bool:
         return (
             self.is_current()
             and layout == self._layout
             and (self._modes is None or self._modes == _native.modes.get())
-            and (self._specs is None or self._specs == _specs(arrays))
+            and (self._accepted is None or self._takes_shapes(self._accepted, arrays))
         )
 
-    def run(self, arrays: Sequence[NDArray]) -> Any:
+    def _takes_shapes(self, accepted: dict[Specs, None], arrays: Sequence[NDArray]) -> bool:
+        if (specs := _specs(arrays)) in accepted:
+            return True
+        if self.obstacle is not None:
+            return False
+        first, *later = accepted
+        # The graph cannot check an input that it lacks, though the code may have read its shape.
+        is_like = _kinds(specs) == _kinds(first) and all(specs[i] == first[i] for i in self._unused)
+        if not is_like:
+            return False
+        try:
+            _native.check(self._graph, self._inputs(arrays))
+        except TenureError:  # A guard fails. If it is an operator, tracing again will report that.
+            return False
+        if len(later) >= int(settings.get("plan_cache")) and later:
+            accepted.pop(later[0], None)
+        accepted[specs] = None
+        return True
+
+    def _inputs(self, arrays: Sequence[NDArray]) -> tuple[NDArray | None, ...]:
         weights = [param._stored_beside(arrays) for param in self.parameters.values()]
-        inputs = (*arrays, *self._no_labels, *weights, *self.constants.values())
-        outputs = _native.run(self._graph, inputs, self._output_count)
+        return (*arrays, *self._no_labels, *weights, *self.constants.values())
+
+    def run(self, arrays: Sequence[NDArray]) -> Any:
+        outputs = _native.run(self._graph, self._inputs(arrays), self._output_count)
         for position, mark in self._marks:
             _native.set_comparison_mark(outputs[position], mark)
         return outputs[0] if self._is_single else put_back(self._result_layout, outputs)

@@ -12,11 +12,11 @@ import numpy as np
 from tenure import _dtypes, _native, autograd, initializer
 from tenure import ndarray as nd
 from tenure._dtypes import DTypeLike
+from tenure._nesting import leaves
 from tenure._scope import _apart
 from tenure.base import ArgumentError, MismatchError, StateError, _refuse
 from tenure.context import Context, current_context
 from tenure.gluon._edition import Edition, Watched
-from tenure.gluon._nesting import leaves
 from tenure.initializer import Initializer
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol

@@ -23,8 +23,7 @@ private[tenure] object Export {
     val (graph, captured, names) = tracing { trace =>
       val input =
         Binding.useAll(Seq(Binding("data", array = sample)))(data => NDArray.create(Tn.TraceAddInput(_, data, null, _)))
-      val result = symbolOf(function(input))
-      result.use(Tn.TraceFinish(ThreadState.call, _))
+      val result = symbolOf(function(input)).use(handle => Symbol.create(Tn.TraceFinish(_, handle, _)))
       val count = Native.number(Tn.TraceGetInfo(null, trace, _))
       val arrays = (0L until count).map(index => NDArray.create(Tn.TraceGetCaptured(_, trace, index, _)))
       (

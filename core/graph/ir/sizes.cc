@@ -1,0 +1,54 @@
+#include "core/graph/ir/sizes.h"
+
+#include "core/autograd/invoke.h"
+#include "core/graph/ir/size_expression.h"
+
+namespace tn {
+namespace {
+
+std::string WithNames(const GraphNode& node, std::string_view expression) {
+  return ReplaceTerms(expression, [&](const SizeTerm& term) {
+    TN_REQUIRE(term.array >= 0 && term.array < std::ssize(node.shape_inputs), "'", expression,
+               "' reads the shape of an array that the node is not given");
+    return term.TextFor(node.shape_inputs[term.array].name());
+  });
+}
+
+AttrValue Evaluate(const GraphNode& node, std::string_view expression, const SpecList& shapes) {
+  try {
+    return EvaluateSizes(
+        expression, [&](const SizeTerm& term) { return term.Measure(shapes[static_cast<int>(term.array)]->shape); });
+  } catch (const Error& error) {
+    RethrowFor(WithNames(node, expression), shapes, error);
+  }
+}
+
+}  // namespace
+
+void CheckExpressions(const GraphNode& node) {
+  for (const auto& [key, text] : node.sized_attrs)
+    ReplaceExpressions(text, [&](std::string_view expression) { return WithNames(node, expression); });
+  for (const std::string& condition : node.conditions) WithNames(node, condition);
+}
+
+Attrs AttrsFor(const GraphNode& node, const SpecList& shapes) {
+  Attrs attrs = node.attrs;
+  const auto value_of = [&](std::string_view expression) { return NumberText(Evaluate(node, expression, shapes)); };
+  for (const auto& [key, text] : node.sized_attrs) attrs.Parse(key, ReplaceExpressions(text, value_of));
+  TN_REQUIRE(node.op->OutputCount(attrs) == node.output_count(), "its number of outputs cannot depend on a size");
+  return attrs;
+}
+
+void CheckConditions(const GraphNode& node, const SpecList& shapes) {
+  for (const std::string& condition : node.conditions) {
+    if (Evaluate(node, condition, shapes).real != 0) continue;
+    const std::string found = ReplaceTerms(condition, [&](const SizeTerm& term) {
+      return Text({term.Measure(shapes[static_cast<int>(term.array)]->shape)});
+    });
+    Fail(ErrorCode::kInvalidArgument,
+         {"the model needs ", WithNames(node, condition), ", but ", found,
+          " is false: its code relied on that while it was traced. Export the model again with inputs like these"});
+  }
+}
+
+}  // namespace tn
