@@ -13,6 +13,7 @@ private[tenure] final class Binary private (forArrays: String, forSymbols: Strin
 
   def apply(a: NDArray, b: NDArray): NDArray = withArray(a, b)()
   def apply(a: NDArray, b: AnyVal): NDArray = withNumber(a)("scalar" -> b)
+  def apply(a: NDArray, b: Size): NDArray = withNumber(a)("scalar" -> b)
   def reversed(a: AnyVal, b: NDArray): NDArray = Operation(afterNumberName)(b)("scalar" -> a)
   def inPlace(a: NDArray, b: NDArray): NDArray = { withArray.into(a)(a, b)(); a }
   def inPlace(a: NDArray, b: AnyVal): NDArray = { withNumber.into(a)(a)("scalar" -> b); a }
@@ -49,15 +50,19 @@ private[tenure] trait NDArrayArithmetic { self: NDArray =>
   def +(other: NDArray): NDArray = Plus(this, other)
   def +(other: Double): NDArray = Plus(this, other)
   def +(other: Long): NDArray = Plus(this, other)
+  def +(other: Size): NDArray = Plus(this, other)
   def -(other: NDArray): NDArray = Minus(this, other)
   def -(other: Double): NDArray = Minus(this, other)
   def -(other: Long): NDArray = Minus(this, other)
+  def -(other: Size): NDArray = Minus(this, other)
   def *(other: NDArray): NDArray = Times(this, other)
   def *(other: Double): NDArray = Times(this, other)
   def *(other: Long): NDArray = Times(this, other)
+  def *(other: Size): NDArray = Times(this, other)
   def /(other: NDArray): NDArray = Divide(this, other)
   def /(other: Double): NDArray = Divide(this, other)
   def /(other: Long): NDArray = Divide(this, other)
+  def /(other: Size): NDArray = Divide(this, other)
   def %(other: NDArray): NDArray = Modulo(this, other)
   def %(other: Double): NDArray = Modulo(this, other)
   def %(other: Long): NDArray = Modulo(this, other)
@@ -99,24 +104,28 @@ private[tenure] trait NDArrayArithmetic { self: NDArray =>
   def add(other: NDArray): NDArray = this + other
   def add(other: Double): NDArray = this + other
   def add(other: Long): NDArray = this + other
+  def add(other: Size): NDArray = this + other
   def addInplace(other: NDArray): NDArray = this += other
   def addInplace(other: Double): NDArray = this += other
   def addInplace(other: Long): NDArray = this += other
   def subtract(other: NDArray): NDArray = this - other
   def subtract(other: Double): NDArray = this - other
   def subtract(other: Long): NDArray = this - other
+  def subtract(other: Size): NDArray = this - other
   def subtractInplace(other: NDArray): NDArray = this -= other
   def subtractInplace(other: Double): NDArray = this -= other
   def subtractInplace(other: Long): NDArray = this -= other
   def multiply(other: NDArray): NDArray = this * other
   def multiply(other: Double): NDArray = this * other
   def multiply(other: Long): NDArray = this * other
+  def multiply(other: Size): NDArray = this * other
   def multiplyInplace(other: NDArray): NDArray = this *= other
   def multiplyInplace(other: Double): NDArray = this *= other
   def multiplyInplace(other: Long): NDArray = this *= other
   def div(other: NDArray): NDArray = this / other
   def div(other: Double): NDArray = this / other
   def div(other: Long): NDArray = this / other
+  def div(other: Size): NDArray = this / other
   def divInplace(other: NDArray): NDArray = this /= other
   def divInplace(other: Double): NDArray = this /= other
   def divInplace(other: Long): NDArray = this /= other

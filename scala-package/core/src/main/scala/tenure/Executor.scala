@@ -23,6 +23,8 @@ final class Executor private (
     def inOrder: Array[NDArray] = { refresh(); views.clone() }
     def byName: Map[String, NDArray] = { refresh(); known }
 
+    def discard(index: Int): Unit = if (views(index) != null) views(index).dispose()
+
     private def refresh(): Unit = if (!isMade || views.exists(view => view != null && view.isDisposed)) {
       for (index <- views.indices if views(index) == null || views(index).isDisposed) views(index) = make(index)
       known = names.zip(views).filter(_._2 != null).toMap
@@ -36,7 +38,12 @@ final class Executor private (
   private val gradViews = new Views(arguments, i => fetch(Tn.ExecutorGetGradient(_, _, Texts.one(arguments(i)), _)))
   private val outputViews = new Views(Vector.fill(outputCount)(""), i => fetch(Tn.ExecutorGetOutput(_, _, i.toLong, _)))
 
-  /** Each pass overwrites them. */
+  // An output whose shape depends on values begins empty.
+  private val replacedOutputs = (0 until outputCount).filter { index =>
+    scala.util.Using.resource(fetch(Tn.ExecutorGetOutput(_, _, index.toLong, _)))(_.elements == 0)
+  }
+
+  /** Each pass overwrites them. It disposes of one whose shape depends on values, so ask for that again. */
   def outputs: Array[NDArray] = outputViews.inOrder
   def argArrays: Array[NDArray] = argViews.inOrder
   def auxArrays: Array[NDArray] = auxViews.inOrder
@@ -68,6 +75,7 @@ final class Executor private (
     val modes =
       (if (isTrain) TnConstants.TN_MODE_TRAINING else 0) | (if (isRecorded) TnConstants.TN_MODE_RECORDING else 0)
     ThreadState().withModes(modes.toLong)(bound.use(Tn.ExecutorForward(ThreadState().callIn(null), _)))
+    replacedOutputs.foreach(outputViews.discard)
   }
 
   /** An output with no gradient given gets ones; a loss head ignores it. */

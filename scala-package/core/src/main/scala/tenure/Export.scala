@@ -46,7 +46,7 @@ private[tenure] object Export {
   }
 
   private def tracing[A](body: Long => A): A = new Part(Cell.create(TraceKind)(Tn.TraceCreate)).use { trace =>
-    val (thread, reads) = (ThreadState(), new TracedReads)
+    val (thread, reads) = (ThreadState(), new TracedReads(trace))
     thread.trace = trace
     thread.tracedReads = reads
     try body(trace)

@@ -34,6 +34,14 @@ sealed class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownC
     knownShape
   }
 
+  /** The size of an axis, in a form that an exported model leaves free. A negative axis counts from the end. */
+  def sizeOf(axis: Int): Size = {
+    val sizes = description.shape.toArray
+    Errors.check(axis >= -sizes.length && axis < sizes.length, s"an array of ${sizes.length} axes has no axis $axis")
+    val size = sizes(Math.floorMod(axis, sizes.length)).toLong
+    Option(ThreadState().tracedReads).fold(Size.of(size))(_.sizeOf(this, axis, size))
+  }
+
   def dtype: DType = guarded(TnConstants.TN_GUARD_DTYPE).dtype
   def context: Context = description.context
 
@@ -138,6 +146,10 @@ sealed class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownC
   /** The shape may use the codes of the Reshape operator, such as -1. */
   def reshape(dims: Shape): NDArray = view(Tn.NDArrayReshape(_, _, dims.toLongs, _))
   def reshape(dims: Array[Int]): NDArray = reshape(new Shape(dims))
+
+  /** A copy in a shape of such sizes, which may also be the codes of the operator `Reshape`, such as -1. */
+  @annotation.varargs
+  def reshape(first: Size, others: Size*): NDArray = Operation("Reshape")(this)("shape" -> (first +: others))
 
   /** A view through which no gradient flows. */
   def detach(): NDArray = view(Tn.NDArrayDetach)

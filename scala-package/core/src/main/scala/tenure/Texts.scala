@@ -32,6 +32,7 @@ private[tenure] object Texts {
     case Some(inner)                                               => of(inner)
     case flag: Boolean                                             => if (flag) "True" else "False"
     case path: java.nio.file.Path                                  => path.toString
+    case size: Size                                                => size.attributeText
     case shape: Shape                                              => of(shape.toArray)
     case items: Array[_]                                           => of(items.toSeq)
     case items: java.lang.Iterable[_]                              => of(items.asScala)

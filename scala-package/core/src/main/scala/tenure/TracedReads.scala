@@ -1,12 +1,25 @@
 package tenure
 
 /** Guards a trace's graph with what its code reads of arrays' shapes. Once this is closed, reading guards nothing. */
-private[tenure] final class TracedReads extends ResourceOwner("a trace") {
+private[tenure] final class TracedReads(trace: Long) extends ResourceOwner("a trace") {
 
   /** `shape` is that of `array`, and may outlive it. */
   def watch(array: NDArray, shape: Shape): Shape = {
     val twin = own(array.use(handle => NDArray.create(Tn.NDArrayShare(_, handle, _))))
     shape.watchedBy(new ShapeWatcher(this, twin, None))
+  }
+
+  /** `size` is the present one on that axis. */
+  def sizeOf(array: NDArray, axis: Int, size: Long): Size = {
+    val number = array.use(handle => Native.number(Tn.TraceNumberArray(null, handle, _)))
+    if (number < 0) Size.of(size) else Size.traced(this, number, axis, size)
+  }
+
+  /** Guards the value of an expression of sizes, and returns it. */
+  def fix(expression: String): Long = {
+    val value = new Array[Double](1)
+    Tn.TraceFixSize(null, trace, Texts.one(expression), value)
+    value(0).toLong
   }
 }
 

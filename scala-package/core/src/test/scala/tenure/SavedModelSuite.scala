@@ -72,6 +72,34 @@ class SavedModelSuite extends Checked {
     fails[ArgumentError]("'data' has size 8 on axis 1, but the model needs size 4")(mean(NDArray.ones(1, 8)))
   }
 
+  scoped("a model leaves free the sizes that it computes with") {
+    def folded(x: NDArray) = {
+      val (rows, columns) = (x.sizeOf(0), x.sizeOf(-1))
+      val steps = Operation("_arange")()("start" -> rows * columns / 2)
+      (x.reshape(2, rows * columns / 2) + steps) / (columns % 4 - 7)
+    }
+    val model = served(layer(folded), normal(2, 3))
+    assertValues(folded(NDArray.ones(2, 2)), -0.2f, -0.4f, -0.2f, -0.4f)
+    for (x <- Seq(normal(2, 3), normal(5, 4), normal(1, 6))) assertEquals(model(x), folded(x))
+
+    val fixed = served(layer(x => x * (x.sizeOf(1) / 2).toLong), normal(1, 4))
+    assertValues(fixed(NDArray.ones(1, 5)), 2, 2, 2, 2, 2)
+    fails[ArgumentError]("the model needs")(fixed(normal(1, 6)))
+    fails[ArgumentError]("has no axis 2")(normal(1, 6).sizeOf(2))
+  }
+
+  scoped("the shape of a model's output may depend on values") {
+    val positive = served(layer(x => Operation("_contrib_boolean_mask")(x, x > 0.0)()), vector(1, 2))
+    assertValues(positive(vector(3, -1, 4)), 3, 4)
+
+    val symbol = Symbol.compose("_contrib_boolean_mask")(Symbol.Variable("x"), Symbol.Variable("keep"))()
+    val executor = symbol.bind(Context.cpu(), Map("x" -> vector(5, 6), "keep" -> vector(0, 1)))
+    for (keep <- Seq(vector(0, 1), vector(1, 1), vector(0, 0))) {
+      executor.forward(false, "keep" -> keep)
+      assertEquals(executor.outputs(0).size, keep.toArray.sum.toInt)
+    }
+  }
+
   scoped("the library's layers serve any batch and any picture") {
     val net =
       new Sequential(new Conv2D(4, 3), new BatchNorm, new GlobalAvgPool2D, new Flatten, new LayerNorm, new Dense(2))
