@@ -68,9 +68,17 @@ csv::Format FormatOf(const SourceOptions& options, bool holds_labels) {
 }
 
 std::string FirstGapIn(const csv::Table& table) {
-  if (table.rows_after_gaps().empty()) return "";
-  return Text({"The empty row after line ", table.line_of(table.rows_after_gaps().front() - 1), " of ", table.name(),
+  if (table.gaps().empty()) return "";
+  return Text({"The empty row in line ", table.gaps().front().line, " of ", table.name(),
                " does not count; write nan for a missing value. "});
+}
+
+// The gaps of one table that the other does not have in the same place.
+std::vector<csv::Table::Gap> UnmatchedGaps(const csv::Table& table, const csv::Table& other) {
+  constexpr auto kPlace = &csv::Table::Gap::rows_above;
+  std::vector<csv::Table::Gap> unmatched;
+  std::ranges::set_difference(table.gaps(), other.gaps(), std::back_inserter(unmatched), {}, kPlace, kPlace);
+  return unmatched;
 }
 
 // An empty row may be one whose values are all missing. If each file has one where the other has a row, the counts can
@@ -81,13 +89,12 @@ void CheckAlignment(const csv::Table& data, const csv::Table& labels) {
              data.name(), ", and lines ", labels.line_of(0), " to ", labels.line_of(labels.row_count() - 1), " of ",
              labels.name(), ". ", FirstGapIn(data.row_count() < labels.row_count() ? data : labels),
              "header, skip_rows, skip_footer and their twins such as label_header say which lines are rows");
-  const std::vector<int64_t>& ours = data.rows_after_gaps();
-  const std::vector<int64_t>& theirs = labels.rows_after_gaps();
-  if (ours == theirs || ours.size() != theirs.size()) return;
-  const auto [our, their] = std::ranges::mismatch(ours, theirs);
+  const std::vector<csv::Table::Gap> ours = UnmatchedGaps(data, labels);
+  const std::vector<csv::Table::Gap> theirs = UnmatchedGaps(labels, data);
+  if (ours.empty() || theirs.empty()) return;
   Fail(ErrorCode::kBadFile,
-       {"there is an empty row above line ", data.line_of(*our), " of ", data.name(), ", and another above line ",
-        labels.line_of(*their), " of ", labels.name(),
+       {"there is an empty row in line ", ours[0].line, " of ", data.name(), ", and another in line ", theirs[0].line,
+        " of ", labels.name(),
         ", so the labels may have shifted; write nan for a missing value, or remove the empty rows"});
 }
 

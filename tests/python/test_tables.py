@@ -156,10 +156,37 @@ def test_the_labels_are_held_to_the_rows_of_the_data(read):
     with pytest.raises(ValueError, match=r"labels have 3: .* lines 1 to 3 of .*label_header"):
         read(FRACTIONS, "0\n1\n0\n")
     assert read(FRACTIONS, "0\n1\n0\n", label_header=True) == [1, 0]
-    with pytest.raises(ValueError, match=r"empty row after line 1 of .*x\.csv"):
+    with pytest.raises(ValueError, match=r"empty row in line 2 of .*x\.csv"):
         read("1,2,3\n,,\n9,5,6\n", "0\n1\n1\n")
-    with pytest.raises(BadFileError, match=r"line 3 of .*x\.csv.* line 4 of .*y\.csv.*shifted"):
+    with pytest.raises(BadFileError, match=r"line 2 of .*x\.csv.* line 3 of .*y\.csv.*shifted"):
         read("1,2,3\n,,\n9,5,6\n7,8,1\n", "0\n1\n\n1\n")
+
+
+@pytest.mark.parametrize(
+    ("data", "labels"),
+    [
+        ("1,2,3\n,,\n9,5,6\n7,8,1\n", "0\n1\n1\n\n"),
+        (",,\n1,2,3\n9,5,6\n7,8,1\n", "0\n1\n\n1\n"),
+        ("a,b,c\n1,2,3\n9,5,6\n7,8,1\n,,\n", "y\n\n0\n1\n1\n"),
+        ("1,2,3\n,,\n,,\n9,5,6\n7,8,1\n", "0\n\n1\n\n1\n"),
+    ],
+)
+def test_empty_rows_in_other_places_do_not_shift_the_labels(read, data, labels):
+    with pytest.raises(BadFileError, match="shifted"):
+        read(data, labels)
+
+
+@pytest.mark.parametrize(
+    ("data", "labels"),
+    [
+        ("1,2,3\n,,\n9,5,6\n7,8,1\n", "0\n\n1\n1\n\n"),
+        ("1,2,3\n\n9,5,6\n7,8,1\n", "0\n1\n1\n\n"),
+        ("1,2,3\n9,5,6\n7,8,1\n,,\n,,\n", "0\n1\n1\n\n"),
+        ("Title,,\n,,\na,b,c\n1,2,3\n9,5,6\n7,8,1\n", "0\n1\n1\n\n"),
+    ],
+)
+def test_empty_rows_that_cannot_shift_the_labels_are_left_out(read, data, labels):
+    assert read(data, labels) == [0, 1, 1]
 
 
 def test_a_heading_may_have_words_that_could_be_values(read):

@@ -87,10 +87,16 @@ Table::Table(Input input, Columns columns, const Format& format)
   if (first_line == 0) RejectLackOfRows(preamble);
   if (format_.header == true) CheckDeclaredHeading(preamble.front());
   ReadRows(first_line, CheckPreamble(preamble));
+  PlaceGaps(preamble.empty() ? 0 : preamble.back().line.number);
 }
 
-// Leaves out what skip_rows and skip_footer name.
-void Table::ForEachEntry(FunctionRef<bool(const Entry&)> visit) const {
+void Table::PlaceGaps(int64_t last_preamble_line) {
+  std::erase_if(gaps_, [&](const Gap& gap) { return gap.line < last_preamble_line; });
+  for (Gap& gap : gaps_) gap.rows_above = std::ranges::lower_bound(rows_, gap.line, {}, &Line::number) - rows_.begin();
+}
+
+// Leaves out what skip_rows and skip_footer name. `gaps` gets only the numbers of their lines.
+void Table::ForEachEntry(FunctionRef<bool(const Entry&)> visit, std::vector<Gap>* gaps) const {
   const std::string_view delimiters =
       format_.delimiter == '\0' ? kPunctuation : std::string_view(&format_.delimiter, 1);
   std::deque<Entry> waiting;  // These may yet prove to be the footer.
@@ -98,6 +104,9 @@ void Table::ForEachEntry(FunctionRef<bool(const Entry&)> visit) const {
   ForEachLine(input_, format_.skip_rows, delimiters, [&](const Line& line, std::string_view text) {
     if (IsBlank(text, delimiters)) {
       is_after_gap = true;
+      const bool has_fields = delimiter_ != ' ' && text.find(delimiter_) != std::string_view::npos;
+      if (gaps != nullptr && line.offset < input_.size() && (has_fields || columns_ == 1))
+        gaps->push_back({line.number, 0});
       return true;
     }
     if (IsComment(text)) {
@@ -239,7 +248,7 @@ void Table::ReadRows(int64_t first_line, bool has_heading) {
     columns.resize(chosen.size(), {.dtype = dtype});
   }
   Survey survey{.chosen = chosen, .columns = std::move(columns), .edges = Edges(chosen, format_.marks)};
-  ForEachEntry([&](const Entry& entry) {
+  const auto add_row = [&](const Entry& entry) {
     if (entry.line.number < first_line) return true;
     try {
       AddRow(entry, survey);
@@ -249,7 +258,8 @@ void Table::ReadRows(int64_t first_line, bool has_heading) {
       throw;
     }
     return true;
-  });
+  };
+  ForEachEntry(add_row, &gaps_);
   if (rows_.empty()) input_.RejectAsChanged();
   if (const int64_t line = survey.tabs.shifted_line(); line != 0) {
     input_.Reject({"line ", line, " has its empty fields between other tabs than line ", first_line,
@@ -309,7 +319,6 @@ void Table::AddRow(const Entry& entry, Survey& survey) {
   }
   survey.edges.Add(fields, values);
   if (delimiter_ == ' ' && format_.delimiter == '\0') survey.tabs.Add(entry.text, number);
-  if (entry.is_after_gap && !rows_.empty()) rows_after_gaps_.push_back(row_count());
   rows_.push_back(entry.line);
   checksums_.push_back(ChecksumOf(entry.text));
 }

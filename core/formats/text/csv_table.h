@@ -46,8 +46,13 @@ class Table {
   const std::string& name() const { return input_.name(); }
   int64_t row_count() const { return std::ssize(rows_); }
   int64_t line_of(int64_t row) const { return rows_[row].number; }
-  // The rows, but for the first, that have an empty one before them.
-  const std::vector<int64_t>& rows_after_gaps() const { return rows_after_gaps_; }
+  // An empty line that could be a sample whose values are all missing: one of delimiters alone or, in a table of one
+  // column, any. It is no row.
+  struct Gap {
+    int64_t line;
+    int64_t rows_above;
+  };
+  const std::vector<Gap>& gaps() const { return gaps_; }
   bool has_decimal_commas() const { return comma_line_ != 0; }
 
   // Many threads may call it at once.
@@ -62,7 +67,7 @@ class Table {
   };
   struct Survey;
 
-  void ForEachEntry(FunctionRef<bool(const Entry&)> visit) const;
+  void ForEachEntry(FunctionRef<bool(const Entry&)> visit, std::vector<Gap>* gaps = nullptr) const;
   bool TryAsFirstRow(const Entry& entry);
   std::string DelimitersFor(std::string_view text) const;
   [[noreturn]] void RejectLackOfRows(const std::vector<Entry>& entries);
@@ -70,6 +75,7 @@ class Table {
   bool CheckPreamble(const std::vector<Entry>& preamble, std::string_view verdict = "") const;
   void CheckDeclaredHeading(const Entry& heading) const;
   void ReadRows(int64_t first_line, bool has_heading);
+  void PlaceGaps(int64_t last_preamble_line);
   std::string FooterAdvice(int64_t line_number, const Survey& survey) const;
   void AddRow(const Entry& entry, Survey& survey);
   void CheckDecimals(const Survey& survey) const;
@@ -91,7 +97,7 @@ class Table {
   char delimiter_ = '\0';  // Not known until the first row.
   std::vector<Line> rows_;
   std::vector<uint32_t> checksums_;  // Of the rows. They show a change that the file's times do not.
-  std::vector<int64_t> rows_after_gaps_;
+  std::vector<Gap> gaps_;
   int64_t comma_line_ = 0;  // The first that has a comma in a number, or 0.
 };
 
