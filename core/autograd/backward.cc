@@ -36,6 +36,7 @@ struct Visit {
   Variables gradients;                     // The sum so far for each output; empty is zero.
   int readers = 0;                         // The heads and the inputs of entries that it is.
   std::vector<PendingParts> parts;         // For each output, once any has some: what is yet to be added to that sum.
+  std::vector<std::pair<int, DType>> widened;  // The outputs whose sums are in a wider type for now, with their own.
   bool gathers_parts = false;
   bool is_target = false;
   bool leads_to_target = false;
@@ -78,6 +79,7 @@ class BackwardPass {
     for (auto step = order_.rbegin(); step != order_.rend(); ++step) {
       Visit& visit = **step;
       if (!visit.parts.empty()) SettleParts(visit);
+      for (const auto& [output, dtype] : visit.widened) visit.gradients[output] = Cast(visit.gradients[output], dtype);
       if (visit.leads_to_target && visit.is_reached) Propagate(visit);
       visit.entry.reset();  // Saved arrays go as soon as they have been used.
       if (!visit.is_target || !visit.is_reached) {
@@ -226,8 +228,18 @@ class BackwardPass {
     }
   }
 
+  Variable Cast(const Variable& gradient, DType dtype) const {
+    return InvokeExactly(modes_, "Cast", {&gradient}, {{"dtype", dtype}});
+  }
+
   void Accumulate(const Edge& edge, Variable gradient) {
-    Variable& sum = visits_.at(edge.node.get()).gradients[edge.output];
+    Visit& visit = visits_.at(edge.node.get());
+    Variable& sum = visit.gradients[edge.output];
+    const DType own = gradient.data.dtype();
+    if (const DType wide = GradientSumType(own, visit.readers); wide != own) {
+      if (!sum.data) visit.widened.emplace_back(edge.output, own);
+      gradient = Cast(gradient, wide);
+    }
     if (!sum.data) {
       sum = std::move(gradient);
     } else if (!modes_.recording && sum.data.IsSoleOwner() && sum.data.shape() == gradient.data.shape()) {

@@ -33,4 +33,11 @@ bool IsReshape(const Op& op, const Attrs& attrs, const Shape& input);
 // The gradient that one or more parts of an array give it. Their sources are reshapes of `whole`.
 Value SumOfParts(std::span<const GradientPart> parts, const Shape& whole);
 
+// The type in which the gradients from an array's readers are added up. A long sum in half precision would stop
+// growing.
+inline DType GradientSumType(DType dtype, int readers) {
+  constexpr int kFewReaders = 4;
+  return readers > kFewReaders && IsFloating(dtype) ? ComputeType(dtype) : dtype;
+}
+
 }  // namespace tn

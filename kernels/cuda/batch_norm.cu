@@ -76,6 +76,9 @@ void Forward(Call& call) {
   const double to_biased = static_cast<double>(size - 1) / static_cast<double>(size);
   ForEach(call, axis.length, [=] TN_BODY(int64_t c) {
     variance[c] = static_cast<T>(variance[c] * to_biased);
+    // An infinite deviation has turned the whole channel into zeros. An error would have to wait for the stream.
+    for (int64_t i = 0; std::isinf(variance[c]) && i < size; ++i)
+      y[(i / axis.inner * axis.length + c) * axis.inner + i % axis.inner] = std::numeric_limits<T>::quiet_NaN();
     moving_mean[c] = static_cast<T>(momentum * moving_mean[c] + (1 - momentum) * mean[c]);
     moving_variance[c] = static_cast<T>(momentum * moving_variance[c] + (1 - momentum) * variance[c]);
   });

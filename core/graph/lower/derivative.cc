@@ -36,12 +36,16 @@ class Sweep {
   void AddSaved(const Slot& slot) { saved_[slot.id] = builder_.AddInput(slot.spec); }
   Value GradientOf(const Slot& slot) {
     SumParts(slot);
-    return gradients_[slot.id];
+    Value& sum = gradients_[slot.id];
+    if (sum && SumType(slot) != slot.spec.dtype) sum = CastTo(sum, slot.spec.dtype);
+    return sum;
   }
 
   void Accumulate(const Slot& slot, Value gradient) {
+    if (!gradient) return;
+    if (SumType(slot) != slot.spec.dtype) gradient = CastTo(gradient, SumType(slot));
     Value& sum = gradients_[slot.id];
-    if (gradient) sum = sum ? Apply("elemwise_add", {sum, gradient}) : gradient;
+    sum = sum ? Apply("elemwise_add", {sum, gradient}) : gradient;
   }
 
   void Propagate(const Step& step) {
@@ -82,6 +86,8 @@ class Sweep {
     int64_t elements = 0;
     int readers = 0;
   };
+
+  DType SumType(const Slot& slot) const { return GradientSumType(slot.spec.dtype, parts_[slot.id].readers); }
 
   bool GathersParts(const Step& step) const {
     return !step.inputs.empty() && wanted_[step.inputs[0]->id] &&

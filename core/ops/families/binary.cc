@@ -347,9 +347,12 @@ void Define(AddOp add) {
        .inputs = "*args",
        .attrs = {{"num_args", kInt, "None", "The number of inputs; it need not be given."}},
        .compose = [](const ComposeContext& c) -> Values {
-         Value sum = c.input(0);
-         for (int index = 1; index < c.input_count(); ++index) sum = Apply("elemwise_add", {sum, c.input(index)});
-         return {sum};
+         // A running sum in half precision would stop growing. With two terms it is rounded only once anyway.
+         const bool widens = IsFloating(c.CommonType()) && c.input_count() > 2;
+         const auto term = [&](int index) { return widens ? c.Wide(index) : c.input(index); };
+         Value sum = term(0);
+         for (int index = 1; index < c.input_count(); ++index) sum = Apply("elemwise_add", {sum, term(index)});
+         return {c.Narrow(sum)};
        },
        .graph = {.keeps_shape = true},
        .samples = "(2,3) (2,3) (2,3); (4,)"});

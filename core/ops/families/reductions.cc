@@ -84,13 +84,38 @@ Value ExtremeGradient(G g, int /*wrt*/) {
   return Apply("_relu_gradient", {Kept(g, g.out_grad()), Apply("broadcast_equal", {g.input(0), Kept(g, g.output())})});
 }
 
-// Each element's gradient is the product of the others, which division alone would get wrong where one is 0.
+// For each element of a matrix, the product of the others in its row: that of its partner and of all other pairs.
+Value ProductOfOthers(Value x) {
+  const int64_t rows = x.shape()[0];
+  const int64_t length = x.shape()[1];
+  if (length <= 1) return Full(x.builder(), x.spec(), 1);
+  if (length % 2 != 0) x = Apply("Concat", {x, Full(x.builder(), {{rows, 1}, x.dtype()}, 1)}, {{"dim", 1}});
+  const int64_t half = CeilDiv(length, 2);
+  const Value left = SliceAxis(x, 1, 0, half);
+  const Value right = SliceAxis(x, 1, half, 2 * half);
+  const Value other_pairs = ProductOfOthers(left * right);
+  return SliceAxis(Apply("Concat", {other_pairs * right, other_pairs * left}, {{"dim", 1}}), 1, 0, length);
+}
+
+// Dividing the whole product by an element would fail where the product has underflowed, and at 0 and infinity.
 Value ProductGradient(G g, int /*wrt*/) {
-  const Value is_zero = Apply("logical_not", {g.input(0)});
-  const Value without_zeros = g.input(0) + is_zero;
-  const Value zeros = g.Delegate("sum", {is_zero}, {{"keepdims", true}});
-  const Value product = g.Delegate("prod", {without_zeros}, {{"keepdims", true}});
-  return KeptGradient(g) * product / without_zeros * Apply("broadcast_equal", {zeros, is_zero});
+  if (g.shape(0).elements() == 0) return SumGradient(g, 0);
+  const Ints reduced = ReducedAxes(g);
+  Ints order;  // The kept axes, and then the reduced ones.
+  Ints back = reduced;
+  for (const int64_t is_reduced : {0, 1}) {
+    for (int axis = 0; axis < reduced.size(); ++axis) {
+      if (reduced[axis] != is_reduced) continue;
+      back[axis] = order.size();
+      order.push_back(axis);
+    }
+  }
+  const auto arranged = [&](Value x, const Ints& axes) {
+    return std::ranges::is_sorted(axes) ? x : Transpose(x, axes);
+  };
+  const Value x = CastTo(arranged(g.input(0), order), DType::kFloat64);
+  const Value others = ProductOfOthers(Reshape(x, {x.shape().elements() / TermCount(g), TermCount(g)}));
+  return arranged(Reshape(others, x.shape()), back) * CastTo(Kept(g, g.out_grad()), DType::kFloat64);
 }
 
 Op Reduction(const char* name, const char* aliases, const char* doc, Kernel kernel, ReadSet reads,

@@ -202,6 +202,18 @@ void Define(AddOp add) {
        .graph = {.keeps_shape = true},
        .samples = "(2,3) dtype=float64"});
 
+  add({.name = "_widened",
+       .doc = "The data in float32 if it has half precision, and otherwise as it is.",
+       .compose = [](const ComposeContext& c) -> Values { return {IsFloating(c.dtype(0)) ? c.Wide(0) : c.input(0)}; },
+       .graph = {.keeps_shape = true, .wide = Out(0)},
+       .samples = "(2,3)"});
+  add({.name = "_cast_like",
+       .doc = "The data in the type of another array.",
+       .inputs = "data like",
+       .compose = [](const ComposeContext& c) -> Values { return {CastTo(c.input(0), c.dtype(1))}; },
+       .graph = {.indices = In(0)},
+       .samples = "(2,3) (4,)"});
+
   add({.name = "amp_multicast",
        .doc = "Converts all the arrays to the widest of their types, or to the narrowest.",
        .inputs = "*data",

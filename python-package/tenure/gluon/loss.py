@@ -7,10 +7,13 @@ that a loss cannot have is an error. An element of weight 0 is exempt, and may b
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
+from tenure import _dtypes, _native
 from tenure.base import ArgumentError, MismatchError
 from tenure.gluon.block import HybridBlock
+from tenure.ndarray import NDArray
 
 __all__ = [
     "CTCLoss",
@@ -87,6 +90,23 @@ def _paired(
     return _input(F, pred, sample_weight, axis), label
 
 
+def _may_be_half(x: Any) -> bool:
+    """A graph serves for every type, so only an eager call can tell."""
+    if _native.trace.get() is not None or not isinstance(x, NDArray):
+        return True
+    return _dtypes.HOST_TYPES[_native.dtype(x)].itemsize == 2
+
+
+def _widened(F: Any, *arrays: Any) -> Sequence[Any]:
+    """Half precision as float32, in which the terms of a loss neither overflow nor vanish."""
+    return [F._internal._widened(x) for x in arrays] if _may_be_half(arrays[0]) else arrays
+
+
+def _narrowed(F: Any, loss: Any, pred: Any) -> Any:
+    """The loss in the type of the predictions."""
+    return F._internal._cast_like(loss, pred) if _may_be_half(pred) else loss
+
+
 def _times(F: Any, factor: Any, x: Any) -> Any:
     """The product, which is 0 where `factor` is, even if `x` is infinite."""
     return F._internal._weigh(x, factor)
@@ -118,8 +138,8 @@ class L2Loss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        pred, label = _paired(F, pred, label, sample_weight)
-        return self._per_sample(F, F.square(pred - label), sample_weight, 0.5)
+        x, label = _widened(F, *_paired(F, pred, label, sample_weight))
+        return _narrowed(F, self._per_sample(F, F.square(x - label), sample_weight, 0.5), pred)
 
 
 class L1Loss(Loss):
@@ -129,8 +149,8 @@ class L1Loss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        pred, label = _paired(F, pred, label, sample_weight)
-        return self._per_sample(F, F.abs(pred - label), sample_weight)
+        x, label = _widened(F, *_paired(F, pred, label, sample_weight))
+        return _narrowed(F, self._per_sample(F, F.abs(x - label), sample_weight), pred)
 
 
 class HuberLoss(Loss):
@@ -145,12 +165,11 @@ class HuberLoss(Loss):
         self._rho = rho
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        pred, label = _paired(F, pred, label, sample_weight)
-        distance = F.abs(pred - label)
+        x, label = _widened(F, *_paired(F, pred, label, sample_weight))
+        distance = F.abs(x - label)
         near = F.clip(distance, 0, self._rho)
-        return self._per_sample(
-            F, F.square(near) / (2 * self._rho) + (distance - near), sample_weight
-        )
+        losses = F.square(near) / (2 * self._rho) + (distance - near)
+        return _narrowed(F, self._per_sample(F, losses, sample_weight), pred)
 
 
 class SoftmaxCrossEntropyLoss(Loss):
@@ -203,16 +222,16 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
     def hybrid_forward(
         self, F: Any, pred: Any, label: Any, sample_weight: Any = None, pos_weight: Any = None
     ) -> Any:
-        pred, label = _paired(F, pred, label, sample_weight, "probability")
+        x, label = _widened(F, *_paired(F, pred, label, sample_weight, "probability"))
         if self._from_sigmoid:
-            pred = _paired(F, pred, pred, sample_weight, "prediction")[1]
-            if_true = -_times_log(F, label, pred + _LOG_FLOOR)
-            if_false = -_times_log(F, 1 - label, 1 - pred + _LOG_FLOOR)
+            x = _paired(F, x, x, sample_weight, "prediction")[1]
+            if_true = -_times_log(F, label, x + _LOG_FLOOR)
+            if_false = -_times_log(F, 1 - label, 1 - x + _LOG_FLOOR)
         else:
-            if_true, if_false = _cross_entropies(F, pred, label)
+            if_true, if_false = _cross_entropies(F, x, label)
         if pos_weight is not None:
             if_true = _times(F, pos_weight, if_true)
-        return self._per_sample(F, if_true + if_false, sample_weight)
+        return _narrowed(F, self._per_sample(F, if_true + if_false, sample_weight), pred)
 
 
 class KLDivLoss(Loss):
@@ -230,10 +249,10 @@ class KLDivLoss(Loss):
         self._from_logits, self._axis = from_logits, axis
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        pred, label = _paired(F, pred, label, sample_weight, "amount")
-        logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
+        x, label = _widened(F, *_paired(F, pred, label, sample_weight, "amount"))
+        logs = x if self._from_logits else F.log_softmax(x, axis=self._axis)
         losses = _times_log(F, label, label + _LOG_FLOOR) - _times(F, label, logs)
-        return self._per_sample(F, losses, sample_weight, reduction="sum")
+        return _narrowed(F, self._per_sample(F, losses, sample_weight, reduction="sum"), pred)
 
 
 class _MarginLoss(Loss):
@@ -259,8 +278,8 @@ class SquaredHingeLoss(_MarginLoss):
     """The square of the hinge loss."""
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
-        shortfall = self._shortfall(F, pred, label, sample_weight)
-        return self._per_sample(F, F.square(shortfall), sample_weight)
+        (shortfall,) = _widened(F, self._shortfall(F, pred, label, sample_weight))
+        return _narrowed(F, self._per_sample(F, F.square(shortfall), sample_weight), pred)
 
 
 class LogisticLoss(Loss):
@@ -290,9 +309,10 @@ class TripletLoss(_MarginLoss):
 
     def hybrid_forward(self, F: Any, pred: Any, positive: Any, negative: Any) -> Any:
         others = (F._internal._labels_for(each, pred) for each in (positive, negative))
-        near, far = (F.square(each - pred) for each in others)
+        x, *pair = _widened(F, pred, *others)
+        near, far = (F.square(each - x) for each in pair)
         excess = F.sum(near - far, axis=self._batch_axis, exclude=True)
-        return self._weighted(F, F.relu(excess + self._margin), None)
+        return _narrowed(F, self._weighted(F, F.relu(excess + self._margin), None), pred)
 
 
 class CTCLoss(Loss):
@@ -354,16 +374,16 @@ class PoissonNLLLoss(Loss):
     def hybrid_forward(
         self, F: Any, pred: Any, target: Any, sample_weight: Any = None, epsilon: float = 1e-8
     ) -> Any:
-        pred, target = _paired(F, pred, target, sample_weight, "amount")
+        x, target = _widened(F, *_paired(F, pred, target, sample_weight, "amount"))
         if self._from_logits:
-            losses = F.exp(pred) - _times(F, target, pred)
+            losses = F.exp(x) - _times(F, target, x)
         else:
-            losses = pred - _times_log(F, target, pred + epsilon)
+            losses = x - _times_log(F, target, x + epsilon)
         if self._compute_full:
             count = F.clip(target, 1, math.inf)
             stirling = count * F.log(count) - count + F.log(2 * math.pi * count) / 2
             losses = losses + stirling * F.sign(count - 1)
-        return F.mean(self._weighted(F, losses, sample_weight))
+        return _narrowed(F, F.mean(self._weighted(F, losses, sample_weight)), pred)
 
 
 class CosineEmbeddingLoss(Loss):
@@ -382,12 +402,12 @@ class CosineEmbeddingLoss(Loss):
         self, F: Any, input1: Any, input2: Any, label: Any, sample_weight: Any = None
     ) -> Any:
         pair = F._internal._labels_for(input1, input2), input2
-        rows = [F.reshape(each, (-1, 0), reverse=True) for each in pair]
+        rows = [F.reshape(each, (-1, 0), reverse=True) for each in _widened(F, *pair)]
         first, second = (_direction(F, _input(F, each, sample_weight, 1)) for each in rows)
         cosine = F.sum(first * second, axis=1, keepdims=True)
         cosine, label = _paired(F, cosine, label, sample_weight, "sign")
         losses = F.where(label + 1, 1 - cosine, F.relu(cosine - self._margin))
-        return self._weighted(F, losses, sample_weight)
+        return _narrowed(F, self._weighted(F, losses, sample_weight), input2)
 
 
 class SDMLLoss(Loss):
@@ -410,15 +430,17 @@ class SDMLLoss(Loss):
         count, spread = x1.shape[0], self.smoothing_parameter
         if count < 2:
             raise ArgumentError(f"SDMLLoss needs a batch of at least 2 pairs, not {count}")
+        first, second = _widened(F, x1, x2)
         labels = F.one_hot(
             F.contrib.arange_like(F.cast(x1, "float32"), axis=0),
             count,
             1 - spread,
             spread / (count - 1),
-            x1.dtype,
+            first.dtype,
         )
-        distances = F.sum(F.square(F.broadcast_sub(F.expand_dims(x1, 1), x2)), axis=2)
-        return self._weighted(F, self.kl_loss(F.log_softmax(-distances, axis=1), labels), None)
+        distances = F.sum(F.square(F.broadcast_sub(F.expand_dims(first, 1), second)), axis=2)
+        losses = self.kl_loss(F.log_softmax(-distances, axis=1), labels)
+        return _narrowed(F, self._weighted(F, losses, None), x1)
 
 
 SoftmaxCELoss = SoftmaxCrossEntropyLoss

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as onp
 
-from tenure import _native
+from tenure import _dtypes, _native
 from tenure import ndarray as nd
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import _internal, op
 from tenure.ndarray._creation import _refuse_recorded
-from tenure.numpy._elementwise import isclose, isnan, where
+from tenure.numpy._elementwise import isclose, isnan, maximum, where
 from tenure.numpy._shapes import diagonal, moveaxis, shape, take
 from tenure.numpy._types import (
     BOOL,
@@ -181,14 +181,29 @@ def _statistic_type(a: Any, dtype: Any) -> Any:
     return (given if is_floating(given) else FLOAT) if dtype is None else dtype
 
 
-def _variance(a: Any, axis: Any, dtype: Any, ddof: int, keepdims: bool) -> Any:
+def _has_room_for_deviations(a: Any) -> bool:
+    return _is_small(a) or (is_floating(a.dtype) and a.dtype.itemsize > 2)
+
+
+def _scale_for_squares(a: Any, axis: Any) -> Any:
+    """For each result, a power of two that keeps the squared deviations within their type's range.
+
+    It is 1 for ordinary values. The reduced axes are kept.
+    """
+    bound, factor = (2.0**40, 2.0**70) if a.dtype == FLOAT else (2.0**400, 2.0**600)
+    reach = maximum(max(a, axis, keepdims=True), -min(a, axis, keepdims=True))
+    ones = op.ones_like(reach)
+    return where(reach > bound, ones / factor, where(reach < 1 / bound, ones * factor, ones))
+
+
+def _variance(a: Any, axis: Any, ddof: int, keepdims: bool) -> Any:
     """In a wide type."""
-    a = cast(as_array(a), dtype)
-    if _is_small(a) or (is_floating(a.dtype) and a.dtype.itemsize > 2):
+    if _has_room_for_deviations(a):
         a = widened(a)
         result = mean(op.square(a - mean(a, axis, keepdims=True)), axis, keepdims=keepdims)
     else:
-        wide = FLOAT if a.dtype.itemsize <= 2 else "float64"
+        # The squares of bfloat16 may lie beyond float32.
+        wide = FLOAT if a.dtype.itemsize <= 2 and a.dtype != _dtypes.bfloat16 else "float64"
         result = _reduce(_internal._typed_variance, a, axis, None, keepdims, dtype=wide)
     if not ddof:
         return result
@@ -204,7 +219,7 @@ def var(
     ddof: int = 0,
     keepdims: bool = False,
 ) -> Any:
-    variance = _variance(a, axis, dtype, ddof, keepdims)
+    variance = _variance(cast(as_array(a), dtype), axis, ddof, keepdims)
     return deliver(cast(variance, _statistic_type(a, dtype)), out)
 
 
@@ -216,10 +231,21 @@ def std(
     ddof: int = 0,
     keepdims: bool = False,
 ) -> Any:
-    variance = _variance(a, axis, dtype, ddof, keepdims)
+    values, scale = cast(as_array(a), dtype), None
+    if (
+        is_floating(values.dtype)
+        and _has_room_for_deviations(values)
+        and 0 not in _native.shape(values)
+    ):
+        values = widened(values)
+        scale = _scale_for_squares(values, axis)
+        values = values * scale
+    variance = _variance(values, axis, ddof, keepdims)
     # The root has no gradient at 0, where that of the deviation is taken as 0.
     is_zero = op.logical_not(variance)
     deviation = op.sqrt(variance + is_zero) * (1 - is_zero)
+    if scale is not None:
+        deviation = deviation / op.reshape_like(scale, deviation)
     return deliver(cast(deviation, _statistic_type(a, dtype)), out)
 
 

@@ -652,6 +652,8 @@ REFERENCES.update(
     _contrib_sign_ste=np.sign,
     _contrib_div_sqrt_dim=lambda x: x / math.sqrt(x.shape[-1]),
     _contrib_BatchNormWithReLU=lambda *inputs, **more: np.maximum(batch_norm(*inputs, **more), 0),
+    _widened=lambda data: data,
+    _cast_like=lambda data, like: data,
     amp_multicast=lambda *arrays, num_outputs: list(arrays),
     hard_sigmoid=lambda x, alpha: np.clip(alpha * x + 0.5, 0, 1),
     smooth_l1=lambda x, scalar: np.where(

@@ -92,6 +92,11 @@ class Swish(HybridBlock):
         self._beta = beta
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
-        if self._beta > 0:  # Below this the sigmoid is 0, which minus infinity would turn into NaN.
-            x = F.clip(x, -800 / self._beta, math.inf)
-        return x * F.sigmoid(x if self._beta == 1 else self._beta * x, name="fwd")
+        if self._beta == 0:
+            return x / 2
+        # Beyond these limits the sigmoid is 0 or 1 and its slope is 0. An infinite factor would
+        # turn those zeros into NaN.
+        limit = 800 / abs(self._beta)
+        x = F.clip(x, -limit, math.inf) if self._beta > 0 else F.clip(x, -math.inf, limit)
+        near = F.clip(x, -limit, limit)
+        return x * F.sigmoid(near if self._beta == 1 else self._beta * near, name="fwd")

@@ -85,6 +85,14 @@ class LayerSuite extends Checked {
     }
   }
 
+  scoped("no term of a loss overflows float16 on the way to a mean that fits") {
+    def half(values: Float*) = NDArray.array(values.toArray, Shape(1, values.length)).asType(DType.Float16)
+    val loss = Loss.l2(half(256, 0), half(0, 0))
+    assertEquals(loss.dtype, DType.Float16)
+    assertValues(loss, 16384f)
+    assertValues(Loss.l1(half(40000, 0), half(-40000, 0)), 40000f)
+  }
+
   scoped("losses give one value for each sample") {
     val (pred, label) =
       (NDArray.array(Array(0f, 0f, 1f, 3f), Shape(2, 2)), NDArray.array(Array(1f, 0f, 1f, 0f), Shape(2, 2)))

@@ -18,9 +18,16 @@ object Loss {
   }
 
   /** Half the squared difference. */
-  def l2(pred: NDArray, label: NDArray): NDArray = perSample(Operation("square")(pred - paired(label, pred))() * 0.5)
+  def l2(pred: NDArray, label: NDArray): NDArray = ofErrors(pred, label)(Operation("square")(_)() * 0.5)
 
-  def l1(pred: NDArray, label: NDArray): NDArray = perSample(Operation("abs")(pred - paired(label, pred))())
+  def l1(pred: NDArray, label: NDArray): NDArray = ofErrors(pred, label)(Operation("abs")(_)())
+
+  /** Half precision is computed in float32, where no term overflows on the way to a mean that fits. */
+  private def ofErrors(pred: NDArray, label: NDArray)(terms: NDArray => NDArray): NDArray = ResourceScope.using() {
+    val labels = paired(label, pred)
+    if (pred.dtype != DType.Float16 && pred.dtype != DType.BFloat16) perSample(terms(pred - labels))
+    else perSample(terms(pred.asType(DType.Float32) - labels.asType(DType.Float32))).asType(pred.dtype)
+  }
 
   /** The labels, checked, in the shape of the predictions. */
   private def paired(label: NDArray, pred: NDArray, kind: String = "real"): NDArray =
