@@ -17,7 +17,7 @@ using namespace nb::literals;
 TnNDArrayInfo InfoOf(nb::handle array, TnGuardKind guard = TN_GUARD_NONE) {
   TnNDArrayInfo info;  // NOLINT(*-member-init): the call fills it, and zeroing the shape shows in small operations.
   info.size = sizeof info;
-  CallQuick(TnNDArrayInspect, array_class.Unwrap(array), guard, 0, &info);
+  CallQuick(TnNDArrayInspect, array_class.Peek(array), guard, 0, &info);
   return info;
 }
 
@@ -52,11 +52,11 @@ void BindData(nb::module_& module) {
   });
   module.def("wait", [](nb::handle array) { Call(TnNDArrayWait, array_class.Unwrap(array)); });
   module.def("detach", [](nb::handle array) {
-    return Marked(Create(ClassOf(array), TnNDArrayDetach, array_class.Unwrap(array)), MarkOf(array));
+    return Marked(AsViewOf(array, Create(ClassOf(array), TnNDArrayDetach, array_class.Peek(array))), MarkOf(array));
   });
   module.def("share", [](nb::handle array, bool as_numpy) {
-    return Marked(Create(as_numpy ? numpy_class : array_class, TnNDArrayShare, array_class.Unwrap(array)),
-                  MarkOf(array));
+    const HandleClass& style = as_numpy ? numpy_class : array_class;
+    return Marked(AsViewOf(array, Create(style, TnNDArrayShare, array_class.Peek(array))), MarkOf(array));
   });
 }
 

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "bindings/python/handle.h"
+#include "bindings/python/options.h"
 
 namespace tn::python {
 
@@ -18,20 +20,48 @@ class MarkRule {
 
   // The mark for the results of a call. `inputs` is a range of Python objects.
   template <class Inputs>
-  ComparisonMark For(const Inputs& inputs) const {
-    if (kind_ <= Kind::kCompares) return kind_ == Kind::kCompares ? ComparisonMark::kCompared : ComparisonMark::kNone;
-    auto result = ComparisonMark::kNone;
+  ComparisonMark For(const Inputs& inputs, Options& options) const {
+    return kind_ >= Kind::kMayChoose && !OptionsKeepMask(options) ? ComparisonMark::kNone : ForInputs(inputs);
+  }
+
+  // For an operator that has no options.
+  template <class Inputs>
+  ComparisonMark ForInputs(const Inputs& inputs) const {
+    using enum ComparisonMark;
+    if (kind_ == Kind::kNever) return kNone;
+    if (kind_ == Kind::kCompares || kind_ == Kind::kMayChoose || kind_ == Kind::kMayEncode) return kCompared;
+    if (kind_ == Kind::kFills || kind_ == Kind::kMayFill) return kConstant;
+    ComparisonMark result = kind_ == Kind::kSelects ? kCompared : kNone;
+    bool is_condition = kind_ == Kind::kSelects;
     for (const nb::handle input : inputs) {
+      if (std::exchange(is_condition, false)) continue;
       const ComparisonMark mark = MarkOf(input);
-      if (mark == ComparisonMark::kNone) return mark;
-      result = kind_ == Kind::kCasts ? ComparisonMark::kCast : std::max(result, mark);
-      if (kind_ != Kind::kCombines) break;
+      if (mark == kConstant && (kind_ == Kind::kCombines || kind_ == Kind::kSelects)) continue;
+      if (mark == kNone || mark == kConstant) return kNone;
+      result = kind_ == Kind::kCasts ? kCast : std::max(result, mark);
+      if (kind_ != Kind::kCombines && kind_ != Kind::kGathers && kind_ != Kind::kSelects) break;
     }
     return result;
   }
 
  private:
-  enum class Kind : uint8_t { kNever, kCompares, kKeepsFirst, kCasts, kCombines };
+  enum class Kind : uint8_t {
+    kNever,
+    kCompares,
+    kFills,
+    kKeepsFirst,
+    kCasts,
+    kCombines,  // Masks, and constants beside them.
+    kGathers,   // Only masks: zeros that masks are added to may count bins.
+    kSelects,   // Masks or constants, by any condition.
+    // These depend on their options.
+    kMayChoose,
+    kMayEncode,
+    kMayFill,
+    kMayKeepFirst,
+  };
+
+  bool OptionsKeepMask(Options& options) const;
 
   Kind kind_ = Kind::kNever;
 };

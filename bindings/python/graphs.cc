@@ -73,7 +73,7 @@ void BindTraces(nb::module_& module) {
              [](nb::handle result) { return Create(symbol_class, TnTraceFinish, symbol_class.Unwrap(result)); });
   module.def("array_number", [](nb::handle array) {
     int64_t number = 0;
-    CallQuick(TnTraceNumberArray, array_class.Unwrap(array), &number);
+    CallQuick(TnTraceNumberArray, array_class.Peek(array), &number);
     return number;
   });
   module.def("fix_size", [](nb::handle trace, nb::handle expression) {

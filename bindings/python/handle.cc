@@ -12,6 +12,7 @@ struct HandleObject {
   TnHandle handle;
   TnStatus (*free)(TnHandle);
   ComparisonMark mark;
+  std::shared_ptr<Contents> contents;
 };
 
 HandleObject& AsHandle(PyObject* object) { return *reinterpret_cast<HandleObject*>(object); }
@@ -23,6 +24,7 @@ void Deallocate(PyObject* self) {
   PyObject_GC_UnTrack(self);
   // A scope may have freed the handle already, which is harmless.
   if (AsHandle(self).handle != 0) AsHandle(self).free(AsHandle(self).handle);
+  std::destroy_at(&AsHandle(self).contents);
   type->tp_free(self);
   Py_DECREF(type);
 }
@@ -72,6 +74,22 @@ const HandleClass& ClassOf(nb::handle source) {
   return std::any_of(items.begin(), items.end(), has_style) ? numpy_class : array_class;
 }
 
+std::shared_ptr<Contents>& ContentsOf(nb::handle array) {
+  array_class.Peek(array);
+  return AsHandle(array.ptr()).contents;
+}
+
+const std::shared_ptr<Contents>& SharedContentsOf(nb::handle array) {
+  std::shared_ptr<Contents>& contents = ContentsOf(array);
+  if (!contents) contents = std::make_shared<Contents>();
+  return contents;
+}
+
+nb::object AsViewOf(nb::handle array, nb::object view) {
+  ContentsOf(view) = SharedContentsOf(array);
+  return view;
+}
+
 ComparisonMark MarkOf(nb::handle object) {
   return TakesMark(object) ? AsHandle(object.ptr()).mark : ComparisonMark::kNone;
 }
@@ -107,6 +125,7 @@ nb::object HandleClass::Wrap(TnHandle handle) const {
   }
   AsHandle(object).handle = handle;
   AsHandle(object).free = free;
+  std::construct_at(&AsHandle(object).contents);
   return nb::steal(object);
 }
 
@@ -122,6 +141,12 @@ nb::list HandleClass::WrapAll(std::span<const TnHandle> handles) const {
 }
 
 TnHandle HandleClass::Unwrap(nb::handle object) const {
+  const TnHandle handle = Peek(object);
+  if (Contents* contents = AsHandle(object.ptr()).contents.get()) contents->NoteUse();
+  return handle;
+}
+
+TnHandle HandleClass::Peek(nb::handle object) const {
   if (Includes(object)) return AsHandle(object.ptr()).handle;
   const char* given = Py_TYPE(object.ptr())->tp_name;
   const bool is_convertible = this == &array_class && std::string_view(given) == "numpy.ndarray";

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "bindings/python/call.h"
+#include "bindings/python/copies.h"
 
 namespace tn::python {
 
@@ -15,6 +16,8 @@ struct HandleClass {
 
   // These raise TypeError for an object of another class. The objects must outlive the use of their handles.
   TnHandle Unwrap(nb::handle object) const;
+  // For a call that reads no value of the array, and so is no use of it in the sense of copies.h.
+  TnHandle Peek(nb::handle object) const;
   // None becomes 0.
   TnHandle UnwrapOptional(nb::handle object) const { return object.is_none() ? 0 : Unwrap(object); }
   std::vector<TnHandle> UnwrapAll(const nb::tuple& objects, bool allow_none = false) const;
@@ -39,8 +42,16 @@ extern HandleClass snapshot_class;
 // The class of what is computed from an array, or from a tuple of them: NumPy's style if any has it.
 const HandleClass& ClassOf(nb::handle source);
 
-// Whether an array holds the results of a comparison, and whether they were cast since. See comparisons.h.
-enum class ComparisonMark : uint8_t { kNone, kCompared, kCast };
+// Null for an array that has had neither a view nor a copy. These raise TypeError for an object that is no array.
+std::shared_ptr<Contents>& ContentsOf(nb::handle array);
+// Never null.
+const std::shared_ptr<Contents>& SharedContentsOf(nb::handle array);
+// Returns `view`, a new wrapper of the memory of `array`.
+nb::object AsViewOf(nb::handle array, nb::object view);
+
+// Whether an array holds the results of a comparison, and whether they were cast since; or else whether it was made
+// of zeros or of ones, which is no mask by itself. See comparisons.h.
+enum class ComparisonMark : uint8_t { kNone, kCompared, kCast, kConstant };
 
 // Only arrays and symbols have a mark. A list takes it for each of its items.
 ComparisonMark MarkOf(nb::handle object);

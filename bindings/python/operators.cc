@@ -18,6 +18,7 @@ class Operator {
         has_optional_inputs_(optional_inputs) {
     CallQuick(TnOperatorFind, ToText(name).c_str(), &id_);
     marks_ = MarkRule(id_);
+    copy_kind_ = CopyKindOf(id_);
     for (const nb::handle key : keys) keys_.push_back(ToText(key));
   }
 
@@ -30,19 +31,30 @@ class Operator {
     call.modes |= extra_modes_ | (&result == &numpy_class || &ClassOf(out) == &numpy_class ? TN_MODE_SCALARS : 0);
     std::vector<TnHandle> sources;
     sources.reserve(inputs.size());
+    if (extra_modes_ == TN_MODE_VIEWS && inputs.size() == 1 && array_class.Includes(inputs[0]) && out.is_none()) {
+      sources.push_back(array_class.Peek(inputs[0]));
+      return Marked(AsViewOf(inputs[0], InvokeNew(call, sources, options, result)), marks_.For(inputs, options));
+    }
     for (const nb::handle input : inputs) {
       // An optional input is left out as None.
       if (input.is_none() && !sources.empty() && has_optional_inputs_) continue;
       sources.push_back(input.is_none() ? array_class.Unwrap(input) : UnwrapOperand(call, array_class, input));
     }
-    if (out.is_none()) return Marked(InvokeNew(call, sources, options, result), marks_.For(inputs));
+    if (out.is_none()) {
+      nb::object results = InvokeNew(call, sources, options, result);
+      if (copy_kind_ != CopyKind::kComputed) NoteCopies(results, inputs[0], copy_kind_);
+      return Marked(std::move(results), marks_.For(inputs, options));
+    }
 
     const bool is_list = PyList_Check(out.ptr()) || PyTuple_Check(out.ptr());
     const nb::tuple outputs = is_list ? nb::tuple(out) : nb::make_tuple(out);
-    const std::vector<TnHandle> targets = array_class.UnwrapAll(outputs);
+    const std::vector<TnHandle> targets = UnwrapOutputs(outputs);
     Check(TryCall(call, TnInvokeInto, id_, sources.data(), std::ssize(sources), options.data(), options.size(),
                   targets.data(), std::ssize(targets)));
-    SetMark(out, marks_.For(inputs));
+    NoteWrites(outputs);
+    // The wrapper of an array that is written again, perhaps through a view, cannot know that it is still constant.
+    const ComparisonMark mark = marks_.For(inputs, options);
+    SetMark(out, mark == ComparisonMark::kConstant ? ComparisonMark::kNone : mark);
     return nb::borrow(out);
   }
 
@@ -51,7 +63,7 @@ class Operator {
     const std::array inputs{array_class.Unwrap(left), array_class.Unwrap(right)};
     TnHandle output = 0;
     Call(TnInvoke, id_, inputs.data(), std::ssize(inputs), nullptr, 0, &output, 1, nullptr);
-    return Marked(array_class.Wrap(output), marks_.For(std::array{left, right}));
+    return Marked(array_class.Wrap(output), marks_.ForInputs(std::array{left, right}));
   }
 
   nb::str name;
@@ -81,6 +93,7 @@ class Operator {
 
   TnOperatorId id_ = 0;
   MarkRule marks_;
+  CopyKind copy_kind_ = CopyKind::kComputed;
   int64_t extra_modes_;
   bool numpy_;
   bool has_optional_inputs_;
@@ -92,6 +105,7 @@ class Operator {
 void BindOperators(nb::module_& module) {
   using namespace nb::literals;
   BindComparisons(module);
+  BindCopies(module);
   nb::class_<Operator>(module, "Operator")
       .def(nb::init<const nb::str&, const nb::tuple&, bool, bool, bool>(), "name"_a, "keys"_a = nb::tuple(),
            "views"_a = false, "numpy"_a = false, "optional_inputs"_a = false)

@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <cstring>
+#include <span>
 
 namespace tn::python {
 namespace {
@@ -61,6 +62,13 @@ const TnOption* Options::data() {
     value += std::strlen(value) + 1;
   }
   return options_.data();
+}
+
+std::string_view Options::Find(std::string_view key, std::string_view otherwise) {
+  for (const TnOption& option : std::span(data(), options_.size())) {
+    if (option.key == key) return option.value;
+  }
+  return otherwise;
 }
 
 }  // namespace tn::python

@@ -14,6 +14,8 @@ class Options {
   void Add(const char* key, nb::handle value);
   // The result is valid until the next Add.
   const TnOption* data();
+  // The text of one option, or `otherwise` if it was left out.
+  std::string_view Find(std::string_view key, std::string_view otherwise);
   int64_t size() const { return std::ssize(options_); }
 
  private:

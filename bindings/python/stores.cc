@@ -4,11 +4,15 @@ namespace tn::python {
 namespace {
 
 template <auto kFunction, class... More>
-void CallWithArrays(nb::handle store, nb::handle keys, const nb::tuple& arrays, More... more) {
+void CallWithHandles(nb::handle store, nb::handle keys, const std::vector<TnHandle>& handles, More... more) {
   const Texts names(keys);
-  const std::vector<TnHandle> handles = array_class.UnwrapAll(arrays);
   if (names.size() != std::ssize(handles)) throw nb::value_error("each array needs a key");
   Call(kFunction, store_class.Unwrap(store), names.data(), handles.data(), names.size(), more...);
+}
+
+template <auto kFunction, class... More>
+void CallWithArrays(nb::handle store, nb::handle keys, const nb::tuple& arrays, More... more) {
+  CallWithHandles<kFunction>(store, keys, array_class.UnwrapAll(arrays), more...);
 }
 
 }  // namespace
@@ -24,7 +28,10 @@ void BindStores(nb::module_& module) {
   });
   module.def("store_init", &CallWithArrays<TnKVStoreInit>);
   module.def("store_push", &CallWithArrays<TnKVStorePush>);
-  module.def("store_pull", &CallWithArrays<TnKVStorePull>);
+  module.def("store_pull", [](nb::handle store, nb::handle keys, const nb::tuple& arrays) {
+    CallWithHandles<TnKVStorePull>(store, keys, UnwrapOutputs(arrays));
+    NoteWrites(arrays);
+  });
   module.def("store_broadcast", &CallWithArrays<TnKVStoreBroadcast>);
   module.def("store_all_reduce", [](nb::handle store, nb::handle keys, const nb::tuple& arrays, double batch_size) {
     CallWithArrays<TnKVStoreAllReduce>(store, keys, arrays, &batch_size);

@@ -41,7 +41,7 @@ void BindComposition(nb::module_& module) {
     Options options(attributes);
     return Marked(CreateSymbol(TnSymbolCompose, ToText(op).c_str(), ToText(name).c_str(), named.names.data(),
                                named.handles.data(), named.names.size(), options.data(), options.size()),
-                  MarkRule::Named(ToText(op)).For(inputs.values()));
+                  MarkRule::Named(ToText(op)).For(inputs.values(), options));
   });
   module.def(
       "substitute",

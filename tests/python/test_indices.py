@@ -142,8 +142,8 @@ def test_numpy_style_functions_do_not_truncate_positions():
     assert values(np.delete(x, x > 5)) == [5]
 
 
-def compared_in_a_graph(x):
-    block = gluon.nn.HybridLambda(lambda F, x: x > 0)
+def in_a_graph(function, x):
+    block = gluon.nn.HybridLambda(function)
     block.hybridize()
     return block(x)
 
@@ -160,7 +160,19 @@ def compared_in_a_graph(x):
         lambda x: (x > 0).reshape(1, 3)[0].copy().detach(),
         lambda x: (x > 0).astype("float64"),
         lambda x: nd.array(x.asnumpy() > 0),
-        compared_in_a_graph,
+        lambda x: in_a_graph(lambda F, x: x > 0, x),
+        lambda x: nd.array(x.asnumpy() > 0, dtype="float32"),
+        lambda x: nd.topk(x, k=2, ret_typ="mask"),
+        lambda x: x.topk(k=2, ret_typ="mask"),
+        lambda x: nd.where(x > 0, nd.ones_like(x), nd.zeros_like(x)),
+        lambda x: nd.where(x < 0, nd.zeros(3), nd.ones(3)),
+        lambda x: nd.where(x - 5, x > 0, x < 9),
+        lambda x: nd.ones_like(x) - (x < 0),
+        lambda x: ((x > 6) + (x > 0)).clip(0, 1),
+        lambda x: (x > 0) * 1.0,
+        lambda x: nd.one_hot(nd.array([0, 2]), 3).max(0),
+        lambda x: in_a_graph(lambda F, x: F.topk(x, k=2, ret_typ="mask"), x),
+        lambda x: in_a_graph(lambda F, x: F.where(x > 0, F.ones_like(x), F.zeros_like(x)), x),
     ],
 )
 def test_a_comparison_is_not_taken_for_positions(mask, dtype):
@@ -188,6 +200,35 @@ def test_what_is_computed_from_a_comparison_may_be_positions():
     reused = x > 0
     reused[:] = nd.array([2, 1, 0])
     assert values(x[reused]) == [7, -6, 5]
+    assert values(x[nd.zeros(2)]) == [5, 5]
+    assert values(x[nd.topk(x, k=2)]) == [7, 5]
+    assert values(x[(x > 0) * 2]) == [7, 5, 7]
+    assert values(x[nd.one_hot(nd.array([1]), 2, 2, 1)]) == [[-6, 7]]
+    bins, positions = nd.zeros(3), nd.zeros(3)
+    for edge in (0, 6):
+        bins += x > edge
+    assert values(x[bins]) == [-6, 5, 7]
+    positions[0] = 2
+    assert values(x[nd.where(x > 0, positions, nd.ones(3))]) == [7, -6, 5]
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        nd.array,
+        lambda ids: mx.io.NDArrayIter(ids).next().data[0],
+        lambda ids: mx.io.NDArrayIter([[0]], {"ids": ids.tolist()}).next().label[0],
+        lambda ids: gluon.utils.split_and_load(ids, [mx.cpu()])[0],
+        lambda ids: gluon.Constant("ids", ids).value,
+    ],
+)
+def test_integers_are_not_rounded_to_the_default_type(convert):
+    for wrong, dtype in [(2**24 + 1, "int32"), (-(2**40) - 1, "int64"), (2**63 - 1, "int64")]:
+        with pytest.raises(ValueError, match=f"would round the integer {wrong}"):
+            convert(onp.array([wrong], dtype))
+    for exact in (2**24, 2**40):
+        assert convert(onp.array([exact])).asscalar() == exact
+    assert nd.array(onp.array([2**24 + 1]), dtype="float32").asscalar() == 2**24
 
 
 @pytest.mark.parametrize(

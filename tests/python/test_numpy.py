@@ -275,3 +275,22 @@ def test_a_trace_of_sorting_leaves_nothing(ending):
     del block
     assert size == {"finished": 18, "unfinished": 3, "exception": None}[ending]
     assert (live(), arrays_in_garbage()) == (baseline, [])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int32", "int64"])
+def test_linspace_of_integers_rounds_down(dtype):
+    for arguments in [(-3, 3, 5), (3, -4, 6), (-0.5, 9, 4, False), (-7, 0, 1), (0, 1, 0)]:
+        actual = np.linspace(*arguments, dtype=dtype)
+        assert actual.dtype == dtype
+        assert actual.tolist() == onp.linspace(*arguments, dtype=dtype).tolist()
+    with pytest.raises(ValueError, match="cannot hold"):
+        np.linspace(-0.5, 9, 3, dtype="uint8")
+
+
+@pytest.mark.parametrize("hybridized", [False, True])
+def test_a_covariance_must_be_symmetric(hybridized):
+    draw = gluon.nn.HybridLambda(lambda F, cov: np.random.multivariate_normal(np.zeros(2), cov))
+    draw.hybridize(hybridized)
+    assert draw(np.array([[1, 0.5], [0.500001, 1]])).asnumpy().shape == (2,)
+    with pytest.raises(ValueError, match="range" if hybridized else "symmetric"):
+        draw(np.array([[1, 0.9], [0, 1]])).asnumpy()

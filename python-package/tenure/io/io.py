@@ -164,6 +164,11 @@ def _has_known_samples(kind: type[Any]) -> bool:
     return base is not None and all(getattr(kind, step) is getattr(base, step) for step in steps)
 
 
+def _as_host(values: Any) -> Any:
+    """Nested lists as a NumPy array, so that their integers are not rounded unnoticed either."""
+    return np.asarray(values) if isinstance(values, list | tuple) else values
+
+
 def _named_arrays(source: Any, default_name: str) -> list[tuple[str, NDArray]]:
     if source is None:
         return []
@@ -178,13 +183,15 @@ def _named_arrays(source: Any, default_name: str) -> list[tuple[str, NDArray]]:
     # Under handles of the iterator's own, so that no scope can take them away.
     with _apart():
         return [
-            (name, array.detach() if isinstance(array, NDArray) else nd.array(array))
+            (name, array.detach() if isinstance(array, NDArray) else nd.array(_as_host(array)))
             for name, array in pairs
         ]
 
 
 class NDArrayIter(DataIter):
     """Batches of arrays that are in memory. As in MXNet, NumPy arrays become float32.
+
+    It is an error if that would round an integer. An NDArray keeps its type.
 
     Args:
         data: An array, a list of them or a dict of them, with the samples on the first axis. As in

@@ -77,15 +77,34 @@ def _converted(values: Any, dtype: Any) -> HostArray[Any]:
         raise ArgumentError(f"there is a value that {np.dtype(dtype)} cannot hold") from None
 
 
+def _refuse_rounded_integers(values: Any) -> None:
+    """For an array of another library that is to become float32 unasked. It may hold ids."""
+    host = np.asarray(values)
+    limit = 2**24
+    if host.dtype.kind not in "iu" or not host.size or -limit <= host.min() <= host.max() <= limit:
+        return
+    rounded = host.astype(np.float32)
+    with np.errstate(invalid="ignore"):  # The largest integers round up to one beyond their type.
+        changed = host[(rounded.astype(host.dtype) != host) | (rounded >= np.iinfo(host.dtype).max)]
+    if changed.size:
+        raise ArgumentError(
+            f"float32, the default type, would round the integer {changed[0]}; use an integer "
+            "type, as in nd.array(values, dtype='int64'), or dtype='float32' to round"
+        )
+
+
 def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
     """A copy of an array, a nested list or a number.
 
     As in MXNet, the type is float32 unless `dtype` says otherwise or the source is an NDArray.
+    Without `dtype`, an array of integers that float32 would round is an error.
     """
     if isinstance(source_array, NDArray):
         plain: NDArray = source_array.as_nd_ndarray()
         converted = plain if dtype is None else plain.astype(dtype, copy=False)
         return converted.copyto(ctx or current_context())
+    if dtype is None and hasattr(source_array, "__array__") and not np.isscalar(source_array):
+        _refuse_rounded_integers(source_array)
     code = _dtypes.code_of(dtype)
     is_bfloat16 = code == _dtypes.BFLOAT16_CODE
     try:
@@ -95,7 +114,7 @@ def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None
             f"cannot make an array of this {type(source_array).__name__}: {error}"
         ) from None
     result = _from_host(np.atleast_1d(host), ctx)
-    if dtype is None and _is_mask(source_array):
+    if host.dtype.kind == "f" and _is_mask(source_array):
         _native.set_comparison_mark(result, COMPARED)  # A mask has become numbers.
     return result.astype("bfloat16") if is_bfloat16 else result
 

@@ -12,7 +12,7 @@ from tenure._arithmetic import NUMBERS
 from tenure._native import Operator
 from tenure._sizes import as_index, sample_of
 from tenure.base import ArgumentError, OutOfRangeError
-from tenure.ndarray import _internal, op
+from tenure.ndarray import _copies, _internal, op
 
 if TYPE_CHECKING:
     from tenure.ndarray.ndarray import NDArray
@@ -23,7 +23,7 @@ EXPAND_VIEW = Operator("expand_dims", ("axis",), views=True)
 FLATTEN_VIEW = Operator("Flatten", views=True)
 _RESHAPE_VIEW = Operator("_reshape", ("shape",), views=True)
 _ALL = slice(None)
-COMPARED = 1  # The mark of a comparison's result that has not been cast since.
+COMPARED, _CAST = 1, 2  # The marks of a comparison's result, before and after a cast.
 
 # An item of a key is None, a slice, an int that is in range, or an array of indices.
 Item = Any
@@ -47,9 +47,9 @@ def is_floating(array: NDArray) -> bool:
 def _refuse_comparison(item: Any) -> None:
     """Only a cast to bool or to an integer type says what the 0s and 1s of a comparison mean."""
     mark = _native.comparison_mark(item)
-    if mark == COMPARED or (mark and is_floating(item)):
+    if mark == COMPARED or (mark == _CAST and is_floating(item)):
         raise OutOfRangeError(
-            "a comparison gives numbers, which could be a mask or the positions 0 and 1; write "
+            "a comparison or a mask holds numbers, which could be the positions 0 and 1; write "
             "x[(x > 0).astype('bool')] for a mask, or astype('int64') for positions"
         )
 
@@ -144,21 +144,25 @@ def _is_array(item: Item) -> bool:
     return not (item is None or isinstance(item, int | slice))
 
 
-def _bounds(items: list[Item]) -> tuple[list[int | None], ...]:
+def _bounds(items: list[Item]) -> _copies.Bounds:
     """The begin, end and step of the `slice` operator. An int keeps its axis."""
-    slices = [slice(i, i + 1 or None) if isinstance(i, int) else i for i in items if i is not None]
-    return tuple(
-        [None if bound is None else as_index(bound) for bound in bounds]
-        for bounds in (
-            [s.start for s in slices],
-            [s.stop for s in slices],
-            [s.step for s in slices],
-        )
-    )
+    begin: list[int | None] = []
+    end: list[int | None] = []
+    step: list[int | None] = []
+    for item in items:
+        if item is not None:
+            part = slice(item, item + 1 or None) if isinstance(item, int) else item
+            begin.append(None if part.start is None else as_index(part.start))
+            end.append(None if part.stop is None else as_index(part.stop))
+            step.append(None if part.step is None else as_index(part.step))
+    return begin, end, step
 
 
 def _get_basic(array: NDArray, items: list[Item]) -> NDArray:
-    result = SLICE_VIEW((array,), _bounds(items))
+    bounds = _bounds(items)
+    result = SLICE_VIEW((array,), bounds)
+    if _copies.is_strided(array, bounds, result):
+        _copies.note_part(result, array, bounds)
     for axis, item in enumerate(items):
         if item is None:
             result = EXPAND_VIEW((result,), (axis,))
@@ -217,7 +221,11 @@ def get(array: NDArray, key: object) -> NDArray:
     if type(key) is int and shape and -shape[0] <= key < shape[0]:
         return SQUEEZE_VIEW((SLICE_VIEW((array,), (key, (key + 1 or None,), None)),), (0,))
     items = _normalize(key, array)
-    return _get_advanced(array, items) if any(map(_is_array, items)) else _get_basic(array, items)
+    if not any(map(_is_array, items)):
+        return _get_basic(array, items)
+    chosen = _get_advanced(array, items)
+    _native.note_copy(chosen, array, None, False)
+    return chosen
 
 
 def _fit(values: NDArray, rank: int) -> tuple[int, ...]:
@@ -237,15 +245,20 @@ def _guard_positions(array: NDArray, items: list[Item]) -> None:
             raise OutOfRangeError(f"index {item} is out of range for axis {axis}")
 
 
-def _assign_basic(array: NDArray, items: list[Item], values: NDArray) -> None:
+def _assign_basic(array: NDArray, items: list[Item], value: object) -> None:
+    if isinstance(value, NUMBERS) and _is_whole(items):
+        _internal._full(array.shape, array.context, array.dtype, value, out=array)  # type: ignore[arg-type]
+        return
+    values = _to_array(value, array, array.dtype)
     sizes = iter(_fit(values, sum(not isinstance(item, int) for item in items)))
     aligned = [1 if isinstance(item, int) else next(sizes) for item in items]
     kept = [size for size, item in zip(aligned, items, strict=True) if item is not None]
     values = _RESHAPE_VIEW((values,), (kept,))
     if _native.trace.get() is not None:
         _guard_positions(array, items)
-    begin, end, step = _bounds(items)
-    _internal._slice_assign(array, values, begin, end, step, out=array)
+    _internal._slice_assign(array, values, *_bounds(items), out=array)
+    if _is_whole(items):
+        _native.set_comparison_mark(array, _native.comparison_mark(values))
 
 
 def _assign_advanced(array: NDArray, items: list[Item], values: NDArray) -> None:
@@ -264,12 +277,14 @@ def _assign_advanced(array: NDArray, items: list[Item], values: NDArray) -> None
 
 
 def assign(array: NDArray, key: object, value: object) -> None:
-    shape = array.shape
     items = _normalize(key, array)
-    if isinstance(value, NUMBERS) and _is_whole(items):
-        _internal._full(shape, array.context, array.dtype, value, out=array)  # type: ignore[arg-type]
+    if any(map(_is_array, items)):
+        _assign_advanced(array, items, _to_array(value, array, array.dtype))
         return
-    values = _to_array(value, array, array.dtype)
-    (_assign_advanced if any(map(_is_array, items)) else _assign_basic)(array, items, values)
-    if _is_whole(items):
-        _native.set_comparison_mark(array, _native.comparison_mark(values))
+    missed = _native.take_missed_writes(array)
+    try:
+        _native.note_use(array)  # Unlike `out=`, an assignment shows that a named copy is meant.
+        _assign_basic(array, items, value)
+    finally:
+        if missed:
+            _copies.settle(array, _bounds(items), missed)

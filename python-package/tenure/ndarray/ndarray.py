@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,7 +15,7 @@ from tenure._dtypes import DTypeLike
 from tenure._native import Operator
 from tenure.base import ArgumentError, ArgumentTypeError, StateError, _Ints, _refuse
 from tenure.context import Context, current_context, num_gpus
-from tenure.ndarray import _indexing, _internal, op
+from tenure.ndarray import _copies, _indexing, _internal, op
 
 __all__ = ["NDArray"]
 
@@ -230,6 +231,8 @@ class NDArray(_native.Handle, Arithmetic):
         return _indexing.get(self, key)
 
     def __setitem__(self, key: object, value: object) -> None:
+        if sys.getrefcount(self) <= _copies.REFERENCES_TO_TEMPORARY:
+            _copies.refuse_lost_assignment(self, value)
         _indexing.assign(self, key, value)
 
     def slice_assign(self, rhs: NDArray, begin: _Ints, end: _Ints, step: _Ints) -> NDArray:

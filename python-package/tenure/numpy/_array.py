@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -181,9 +182,9 @@ class ndarray(NDArray):
     def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
         return _elementwise.clip(self, min, max, out)
 
-    def sort(self, axis: int = -1, kind: str | None = None, order: object = None) -> Any:
-        """As in MXNet, it returns a sorted copy."""
-        return _reductions.sort(self, axis, kind, order)
+    def sort(self, axis: int = -1, kind: str | None = None, order: object = None) -> None:
+        """In place, as in NumPy. `np.sort` returns a sorted copy."""
+        _types.deliver(_reductions.sort(self, operator.index(axis), kind, order), self)
 
     def fill(self, value: float) -> None:
         self[...] = value

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as onp
 
+from tenure import _dtypes
 from tenure._arithmetic import NUMBERS
 from tenure._native import Operator
 from tenure.base import ArgumentError, _refuse
@@ -142,8 +143,20 @@ def linspace(
     axis: int = 0,
     ctx: Any = None,
 ) -> Any:
-    values = _SPACED((), (start, stop, num, endpoint, dtype, ctx or current_context()))
-    return (values, (stop - start) / (num - endpoint)) if retstep else values
+    """An integer type rounds down, as in NumPy."""
+    ctx = ctx or current_context()
+    if _dtypes.HOST_TYPES[_dtypes.code_of(dtype)].kind in "iu":
+        exact = op.floor(_SPACED((), (start, stop, num, endpoint, "float64", ctx)))
+        limits = onp.iinfo(dtype)  # A cast to 8 bits would wrap.
+        for end in (start, stop)[: min(num, 1 + endpoint)]:
+            if not limits.min <= float(end) < limits.max + 1:
+                raise ArgumentError(f"the range reaches {end}, which {limits.dtype} cannot hold")
+        values = cast(exact, dtype)
+    else:
+        values = _SPACED((), (start, stop, num, endpoint, dtype, ctx))
+    if not retstep:
+        return values
+    return values, (stop - start) / (num - endpoint) if num > endpoint else math.nan
 
 
 def logspace(

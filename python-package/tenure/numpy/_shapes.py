@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as onp
 
+from tenure import _native
 from tenure import ndarray as nd
 from tenure._native import Operator
 from tenure.base import ArgumentError, _refuse
@@ -181,13 +182,18 @@ def column_stack(tup: Sequence[Any]) -> Any:
     return concatenate([each if ndim(each) > 1 else reshape(each, (-1, 1)) for each in tup], 1)
 
 
+def _copy_for_view(view: Any, source: Any) -> Any:
+    """A copy, as MXNet gives, where NumPy gives a view of `source`."""
+    copy = view.copy()
+    _native.note_copy(copy, source, None, True)
+    return copy
+
+
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     if ndim(indices_or_sections) == 1:
         cuts = [None, *map(int, indices_or_sections), None]
-        return [
-            as_array(ary)[(slice(None),) * (axis % ndim(ary)) + (slice(*pair),)].copy()
-            for pair in pairwise(cuts)
-        ]
+        ary, before = as_array(ary), (slice(None),) * (axis % ndim(ary))
+        return [_copy_for_view(ary[(*before, slice(*pair))], ary) for pair in pairwise(cuts)]
     parts = nd.split_v2(as_array(ary), indices_or_sections, axis)
     return parts if isinstance(parts, list) else [parts]
 
@@ -279,7 +285,8 @@ def fliplr(m: Any) -> Any:
 
 
 def rot90(m: Any, k: int = 1, axes: Sequence[int] = (0, 1)) -> Any:
-    m = as_array(m).copy()
+    m = as_array(m)
+    m = _copy_for_view(m, m)
     for _ in range(k % 4):
         m = swapaxes(flip(m, axes[1]), axes[0], axes[1])
     return m

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as onp
 
+from tenure import _native
 from tenure import ndarray as nd
 from tenure._arithmetic import NUMBERS
 from tenure._native import Operator
@@ -231,11 +232,26 @@ def logistic(
     )
 
 
+def _symmetric(cov: Any) -> Any:
+    """The covariance, if it is symmetric up to rounding. Its factor reads only one triangle."""
+    if cov.ndim < 2 or _native.shape(cov)[-1] != _native.shape(cov)[-2]:
+        raise ArgumentError(f"cov must hold square matrices, not have shape {cov.shape}")
+    fixed = as_array(op.BlockGrad(cov))
+    spread = op.sqrt(abs(fixed.diagonal(0, -2, -1)))
+    allowed = 1e-3 * spread[..., :, None] * spread[..., None, :]
+    misfits = cast(abs(fixed - fixed.swapaxes(-2, -1)) > allowed, cov.dtype)
+    if _native.trace.get() is not None:
+        return cov + _checked("cov", misfits, 0, 0)
+    if misfits.any():
+        raise ArgumentError("cov must be symmetric")
+    return cov
+
+
 def multivariate_normal(mean: Any, cov: Any, size: Any = None) -> Any:
     mean = floating(mean)
     sizes = () if size is None else tuple(onp.atleast_1d(size))
     draws = normal(size=(*sizes, *mean.shape, 1), dtype=mean.dtype)
-    return mean + matmul(nd.linalg.potrf(floating(cov)), draws)[..., 0]
+    return mean + matmul(nd.linalg.potrf(_symmetric(floating(cov))), draws)[..., 0]
 
 
 def multinomial(n: int, pvals: Any, size: Any = None) -> Any:
