@@ -130,7 +130,7 @@ TnStatus TnGraphCheck(const TnCallContext* call, TnGraphHandle graph, const TnND
                       int64_t input_count) {
   return Guard(call, [&](const Call&) {
     const ResolvedArrays arrays(Items(inputs, input_count, "inputs"), ResolvedArrays::Zeros::kAllowed);
-    Resolve<CompiledGraph>(graph)->Infer(arrays.list());
+    Resolve<CompiledGraph>(graph)->InferOutputs(arrays.list());
   });
 }
 

@@ -147,7 +147,7 @@ struct Op {
   // If the output is a contiguous run of input 0, the position of its first element there.
   std::optional<int64_t> (*view)(const InferContext&) = nullptr;
   bool (*updates)(const InferContext&, int input) = nullptr;
-  bool random = false;  // A composed operator sets it if it can draw numbers in prediction.
+  bool random = false;  // A composed operator sets it too, if it can draw numbers.
   // What the gradient of each input reads; the last entry also serves the inputs after it. Nothing else is kept.
   SmallVector<ReadSet, 3> reads;
   // May return a broadcast shape or another type: the result is summed and cast to match the input.

@@ -638,3 +638,41 @@ def test_gradients_are_written_in_place_only_where_that_is_safe():
         y.backward()
         close(net.weight.grad(), np.full((300, 300), uses))
         assert (mx.memory.stats().peak_bytes - before < 300 * 300 * 4) == (uses == 1)
+
+
+def runs_of(operator, block, *inputs):
+    mx.profiler.set_state("run")
+    block(*inputs).wait_to_read()
+    mx.profiler.set_state("stop")
+    (row,) = (
+        line for line in mx.profiler.dumps(reset=True).splitlines() if line.endswith(f" {operator}")
+    )
+    return int(row.split()[1])
+
+
+def test_what_is_computed_twice_runs_once():
+    block = traced(lambda x: (x * 2).exp() + (x * 2).exp() + (x * 3).exp())
+    assert runs_of("exp", block, nd.ones(3)) == 2
+    x = nd.array([0, 1])
+    x.attach_grad()
+    with autograd.record():
+        y = block(x)
+    y.backward()
+    close(x.grad, [7, 4 * np.exp(2) + 3 * np.exp(3)])
+
+
+def test_a_state_is_read_anew_after_it_has_changed():
+    class Drift(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.norm = nn.BatchNorm(in_channels=1, momentum=0.5)
+
+        def forward(self, x):
+            before, y = self.norm.running_mean.data() * 1, self.norm(x)
+            return self.norm.running_mean.data() * 1 - before, y
+
+    net = Drift()
+    net.initialize()
+    net.hybridize()
+    with autograd.train_mode():
+        close(net(nd.array([[2], [6]]))[0], [2])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tenure as mx
+from exporting import Function
 from references import DISTRIBUTIONS, HEAD_GRADIENTS, REFERENCES
 from samples import RECORDS, samples, symmetric
 from support import close, numeric_gradient
@@ -158,6 +159,22 @@ def test_a_compiled_graph_gives_exactly_the_eager_results(sample, mode):
             results = sample.call(eager) + eager, block(traced) + traced
             for expected, actual in zip(*results, strict=True):
                 np.testing.assert_array_equal(actual.asnumpy(), expected.asnumpy(), strict=True)
+
+
+@samples(has_outputs)
+def test_a_repeated_call_is_merged_only_if_that_changes_nothing(sample):
+    function = getattr(nd._internal if sample.name.startswith("_") else nd, sample.name)
+    attributes = sample.attributes | ({"p": 0.5} if sample.name == "RNN" else {})
+    results = []
+    for active in (False, True):
+        block = Function(lambda *x: [first(function(*x, **attributes)) for _ in range(2)])
+        block.hybridize(active)
+        inputs = [nd.array(values) for values in sample.values()]
+        mx.random.seed(0)
+        with autograd.train_mode():
+            results.append(block(*inputs) + inputs)
+    for expected, actual in zip(*results, strict=True):
+        np.testing.assert_array_equal(actual.asnumpy(), expected.asnumpy())
 
 
 @samples(has_outputs)

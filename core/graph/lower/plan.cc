@@ -2,7 +2,7 @@
 
 #include "core/engine/engine.h"
 #include "core/engine/error_names.h"
-#include "core/graph/passes/passes.h"
+#include "core/graph/passes/fusion.h"
 #include "core/ndarray/array_task.h"
 #include "core/ops/launch.h"
 #include "core/ops/random_streams.h"

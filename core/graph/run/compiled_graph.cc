@@ -2,6 +2,7 @@
 
 #include "core/graph/ir/compose.h"
 #include "core/graph/ir/control_flow.h"
+#include "core/graph/passes/common_subexpressions.h"
 #include "core/ndarray/storage.h"
 
 namespace tn {
@@ -29,12 +30,15 @@ bool ChangesInputs(const GraphNode& node) {
 }
 
 CompiledGraph::CompiledGraph(const Graph& graph, std::vector<std::string> inputs, NameSet parameters)
-    : graph_(graph), inputs_(std::move(inputs)), parameters_(std::move(parameters)), general_(graph, inputs_, {}) {
+    : graph_(MergeCommonSubexpressions(graph)),
+      inputs_(std::move(inputs)),
+      parameters_(std::move(parameters)),
+      general_(graph_, inputs_, {}) {
   for (int index = 0; index < std::ssize(inputs_); ++index) {
     if (parameters_.contains(inputs_[index])) parameter_positions_.push_back(index);
   }
   bool can_fold = true;
-  for (const NodePtr& node : graph.Walk()) {
+  for (const NodePtr& node : graph_.Walk()) {
     has_open_shapes_ |= HasOpenShape(*node);
     if (node->op != nullptr && !named_device_) named_device_ = NamedDevice(node->attrs);
     // A custom operator may write into whatever it is given.
@@ -42,7 +46,7 @@ CompiledGraph::CompiledGraph(const Graph& graph, std::vector<std::string> inputs
         !ChangesInputs(*node) && !AnyNodeIn(*node, [](const GraphNode& each) { return each.custom != nullptr; });
   }
   if (!can_fold || has_open_shapes_) return;
-  const Graph folded = FoldBatchNorms(graph, parameters_);
+  const Graph folded = FoldBatchNorms(graph_, parameters_);
   predicting_.emplace(folded, inputs_, FindConstants(folded, parameters_));
   if (!predicting_->has_constants()) predicting_.reset();
 }
@@ -76,6 +80,13 @@ Inference CompiledGraph::Infer(const VariableList& inputs) const {
   }
   inference.Add(graph_);
   return inference;
+}
+
+PartialSpecs CompiledGraph::InferOutputs(const VariableList& inputs) const {
+  const Inference inference = Infer(inputs);
+  PartialSpecs specs;
+  for (const GraphEntry& output : graph_.outputs) specs.push_back(inference.Of(output));
+  return specs;
 }
 
 std::shared_ptr<const CompiledGraph::Resolved> CompiledGraph::Resolve(const VariableList& inputs) const {

@@ -19,7 +19,7 @@ class CompiledGraph {
   // A label that the modes do not need may be null.
   Variables Run(const Modes& modes, const VariableList& inputs, CustomStates* states = nullptr) const;
   // Runs nothing, but throws if the graph does not take such shapes and types.
-  Inference Infer(const VariableList& inputs) const;
+  PartialSpecs InferOutputs(const VariableList& inputs) const;
 
  private:
   struct Resolved;
@@ -27,6 +27,7 @@ class CompiledGraph {
   // Throws unless all the inputs are on one.
   DeviceId DeviceOf(const Modes& modes, const VariableList& inputs) const;
   bool CanUseConstants(const Modes& modes, const VariableList& inputs) const;
+  Inference Infer(const VariableList& inputs) const;
   std::shared_ptr<const Resolved> Resolve(const VariableList& inputs) const;
 
   Graph graph_;

@@ -69,7 +69,7 @@ VariableList Predictor::Arrange(const Inputs& inputs) const {
 }
 
 ArraySpec Predictor::InferOutput(const Inputs& inputs, int index) const {
-  const std::optional<ArraySpec> spec = compiled_->Infer(Arrange(inputs)).Of(graph_.outputs[index]).whole();
+  const std::optional<ArraySpec> spec = compiled_->InferOutputs(Arrange(inputs))[index].whole();
   TN_REQUIRE(spec, "the shape of '", output_names_[index], "' does not follow from the inputs' shapes");
   return *spec;
 }

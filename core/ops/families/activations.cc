@@ -135,6 +135,7 @@ void DefineRectifiers(AddOp add) {
                  {"upper_bound", kFloat, "0.334", "rrelu's largest slope."}},
        .omitted = [](const Attrs& attrs) -> ReadSet { return attrs.Choice("act_type") == "prelu" ? 0 : In(1); },
        .compose = LeakyRelu,
+       .random = true,
        .graph = {.usual_shape =
                      [](const InferContext& c) {
                        return Shape{c.shape(0)[ResolveAxis(c.shape(0).rank() > 1 ? 1 : 0, c.shape(0).rank())]};

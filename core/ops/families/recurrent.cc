@@ -305,6 +305,7 @@ void Define(AddOp add) {
        .output_count = [](const Attrs& attrs) { return attrs.Bool("state_outputs") ? (IsLstm(attrs) ? 3 : 2) : 1; },
        .parameter_shapes = Parameters,
        .compose = [](const ComposeContext& c) { return Network(c).Run(); },
+       .random = true,
        .graph = {.outputs = "output state state_cell"},
        .samples =
            "(3,2,2) (48,):-1..1 (1,2,2) (1,2,2) state_size=2 num_layers=1 mode=lstm state_outputs=True; "

@@ -1,4 +1,4 @@
-#include "core/graph/passes/passes.h"
+#include "core/graph/passes/fusion.h"
 
 #include "core/ops/registry.h"
 
