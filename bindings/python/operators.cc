@@ -18,7 +18,7 @@ class Operator {
         has_optional_inputs_(optional_inputs) {
     CallQuick(TnOperatorFind, ToText(name).c_str(), &id_);
     marks_ = MarkRule(id_);
-    copy_kind_ = CopyKindOf(id_);
+    rearranges_ = Rearranges(id_);
     for (const nb::handle key : keys) keys_.push_back(ToText(key));
   }
 
@@ -42,7 +42,7 @@ class Operator {
     }
     if (out.is_none()) {
       nb::object results = InvokeNew(call, sources, options, result);
-      if (copy_kind_ != CopyKind::kComputed) NoteCopies(results, inputs[0], copy_kind_);
+      if (rearranges_) NoteCopies(results, inputs[0]);
       return Marked(std::move(results), marks_.For(inputs, options));
     }
 
@@ -51,7 +51,6 @@ class Operator {
     const std::vector<TnHandle> targets = UnwrapOutputs(outputs);
     Check(TryCall(call, TnInvokeInto, id_, sources.data(), std::ssize(sources), options.data(), options.size(),
                   targets.data(), std::ssize(targets)));
-    NoteWrites(outputs);
     // The wrapper of an array that is written again, perhaps through a view, cannot know that it is still constant.
     const ComparisonMark mark = marks_.For(inputs, options);
     SetMark(out, mark == ComparisonMark::kConstant ? ComparisonMark::kNone : mark);
@@ -93,7 +92,7 @@ class Operator {
 
   TnOperatorId id_ = 0;
   MarkRule marks_;
-  CopyKind copy_kind_ = CopyKind::kComputed;
+  bool rearranges_ = false;
   int64_t extra_modes_;
   bool numpy_;
   bool has_optional_inputs_;

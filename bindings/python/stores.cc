@@ -30,7 +30,6 @@ void BindStores(nb::module_& module) {
   module.def("store_push", &CallWithArrays<TnKVStorePush>);
   module.def("store_pull", [](nb::handle store, nb::handle keys, const nb::tuple& arrays) {
     CallWithHandles<TnKVStorePull>(store, keys, UnwrapOutputs(arrays));
-    NoteWrites(arrays);
   });
   module.def("store_broadcast", &CallWithArrays<TnKVStoreBroadcast>);
   module.def("store_all_reduce", [](nb::handle store, nb::handle keys, const nb::tuple& arrays, double batch_size) {

@@ -1,6 +1,4 @@
-"""A write into a copy of a part of an array never misses that array unnoticed."""
-
-import random
+"""A write into a copy of a part of an array, which nothing could ever read, is an error."""
 
 import numpy as onp
 import pytest
@@ -77,37 +75,11 @@ def test_an_output_that_is_a_temporary_copy_is_an_error_at_the_next_use(program,
         "def f():\n  c = x[:, 0]\n  c[0] = 9\n  return c\ny = f()",
     ],
 )
-def test_a_named_copy_is_private_in_mxnets_style(program):
-    x, *made = run(program, nd)
+@pytest.mark.parametrize("style", [nd, np])
+def test_a_named_copy_is_private(program, style):
+    x, *made = run(program, style)
     assert x == START.tolist()
     assert all(9 in onp.array(y) for y in made)
-
-
-@pytest.mark.parametrize(
-    "program",
-    [
-        "c = x[:, 0]; c += 9",
-        "c = x[:, 0]; c[0] = 9",
-        "c = x[:, 0]; c += 9; y = x[1, 0] + 1; del x",
-        "c = x[:, 0]; c += 9; y = x[1] + 1; del x",
-        "c = x[:, :2]; c += 9; x[:, 0] = 0",
-        "c = x[0][::2]; c += 9",
-        "c = x.T[:, 0]; c += 9",
-        "for row in x.T: row[:] = 0",
-        "x[:, 0].fill(9)",
-        "x[::-1, 0].sort()",
-        "F.random.shuffle(x[:, 0])",
-        "a, b = F.split(x, 2, 1); a += 1",
-        "a, b = F.split(x, [1]); a += 1",
-        "c = F.flip(x, 0); c += 1",
-        "c = F.rot90(x); c += 1",
-        "c = F.moveaxis(x, 0, 1); c += 1",
-        "c = x[None].squeeze(); c += 1",
-    ],
-)
-def test_numpys_style_refuses_a_source_that_numpy_would_have_changed(program):
-    with pytest.raises(StateError, match="did not change it"):
-        run(program, np)
 
 
 @pytest.mark.parametrize(
@@ -140,8 +112,7 @@ def test_a_program_that_needs_no_strided_view_does_what_numpy_does(program):
 
 def test_the_error_comes_once_and_leaves_the_source_as_it_was():
     x = np.array(START)
-    column = x[:, 0]
-    column += 9
+    np.negative(np.ones(3), out=x[:, 0])
     assert x.shape == (3, 4)
     with pytest.raises(StateError):
         x.sum()
@@ -153,19 +124,3 @@ def test_a_copy_does_not_keep_its_source_alive():
     column = np.zeros((64, 1024))[:, 0]
     mx.nd.waitall()
     assert mx.memory.stats().live_bytes - before < 1024 * column.shape[0]
-
-
-def test_any_write_through_slices_gives_numpys_result_or_an_error():
-    draw = random.Random(0)
-    choices = [":", "1:", ":2", "::2", "::-1", "1:2", "0", "2"]
-    outcomes = set()
-    for _ in range(300):
-        written, read = (", ".join(draw.choices(choices, k=2)) for _ in range(2))
-        program = f"c = x[{written}, ...]; c += 100; y = x[{read}]; del x"
-        try:
-            result = run(program, np)
-        except StateError:
-            result = None
-        outcomes.add(result is None)
-        assert result in (None, run(program, onp)), program
-    assert outcomes == {False, True}

@@ -1,8 +1,4 @@
-"""Notices writes that go into a copy of a part of an array, and so miss the array itself.
-
-The native module remembers what each copy was made from, and raises when its source is used after
-such a write. This module lets indexing go on where that write cannot matter.
-"""
+"""Notices assignments to a temporary copy of a part of an array, which would be lost."""
 
 from __future__ import annotations
 
@@ -19,8 +15,6 @@ if TYPE_CHECKING:
 
 # The begin, end and step for each axis.
 Bounds = tuple[list[int | None], list[int | None], list[int | None]]
-# The handle of the array that was sliced, and its bounds. None stands for any element.
-Part = tuple[int, Bounds] | None
 
 _STORE_ITEM = dis.opmap["STORE_SUBSCR"]
 
@@ -35,47 +29,6 @@ def is_strided(array: NDArray, bounds: Bounds, sliced: NDArray) -> bool:
         stride *= lengths[axis]
         dense *= sizes[axis]
     return False
-
-
-def _ranges(array: NDArray, bounds: Bounds) -> list[range]:
-    return [
-        range(length)[slice(*map(sample_of, each))]
-        for length, *each in zip(_native.shape(array), *bounds, strict=True)
-    ]
-
-
-def _is_apart(array: NDArray, bounds: Bounds, part: Part) -> bool:
-    if part is None or part[0] != array.handle:
-        return False
-    pairs = zip(_ranges(array, bounds), _ranges(array, part[1]), strict=True)
-    ordered = (sorted(pair, key=len) for pair in pairs)
-    return any(not any(map(longer.__contains__, shorter)) for shorter, longer in ordered)
-
-
-def _covers(array: NDArray, bounds: Bounds, part: Part) -> bool:
-    ours = _ranges(array, bounds)
-    if part is None or part[0] != array.handle:
-        return tuple(map(len, ours)) == _native.shape(array)
-    pairs = zip(ours, _ranges(array, part[1]), strict=True)
-    return all(outer == inner or all(map(outer.__contains__, inner)) for outer, inner in pairs)
-
-
-def note_part(copy: NDArray, array: NDArray, bounds: Bounds) -> None:
-    """For a new copy of the elements within the bounds. Raises if a write has missed one."""
-    if missed := _native.take_missed_writes(array):
-        _native.restore_missed_writes(array, missed)
-        if not all(_is_apart(array, bounds, part) for part in missed):
-            _native.note_use(array)
-    _native.note_copy(copy, array, (array.handle, bounds), True)
-
-
-def settle(array: NDArray, bounds: Bounds, missed: list[Part]) -> None:
-    """Gives the array back the missed writes that an assignment within the bounds leaves open.
-
-    `x[:, 0] += 1` writes into a copy, and then settles that by assigning it.
-    """
-    left = [part for part in missed if not _covers(array, bounds, part)]
-    _native.restore_missed_writes(array, left)
 
 
 def _references_to_temporary() -> int:

@@ -162,7 +162,7 @@ def _get_basic(array: NDArray, items: list[Item]) -> NDArray:
     bounds = _bounds(items)
     result = SLICE_VIEW((array,), bounds)
     if _copies.is_strided(array, bounds, result):
-        _copies.note_part(result, array, bounds)
+        _native.note_copy(result, array)
     for axis, item in enumerate(items):
         if item is None:
             result = EXPAND_VIEW((result,), (axis,))
@@ -224,7 +224,7 @@ def get(array: NDArray, key: object) -> NDArray:
     if not any(map(_is_array, items)):
         return _get_basic(array, items)
     chosen = _get_advanced(array, items)
-    _native.note_copy(chosen, array, None, False)
+    _native.note_copy(chosen, array)
     return chosen
 
 
@@ -281,10 +281,5 @@ def assign(array: NDArray, key: object, value: object) -> None:
     if any(map(_is_array, items)):
         _assign_advanced(array, items, _to_array(value, array, array.dtype))
         return
-    missed = _native.take_missed_writes(array)
-    try:
-        _native.note_use(array)  # Unlike `out=`, an assignment shows that a named copy is meant.
-        _assign_basic(array, items, value)
-    finally:
-        if missed:
-            _copies.settle(array, _bounds(items), missed)
+    _native.note_use(array)  # Unlike `out=`, an assignment shows that a named copy is meant.
+    _assign_basic(array, items, value)

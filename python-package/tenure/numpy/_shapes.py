@@ -185,7 +185,7 @@ def column_stack(tup: Sequence[Any]) -> Any:
 def _copy_for_view(view: Any, source: Any) -> Any:
     """A copy, as MXNet gives, where NumPy gives a view of `source`."""
     copy = view.copy()
-    _native.note_copy(copy, source, None, True)
+    _native.note_copy(copy, source)
     return copy
 
 
