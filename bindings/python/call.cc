@@ -23,6 +23,13 @@ thread_local PyObject* callback_exception = nullptr;
 // Whether Ctrl-C has ended that call.
 thread_local bool was_interrupted = false;
 
+// CPython caches a variable's value only where it has been set, and otherwise searches the context each time.
+PyObject* NewVariable(const char* name, nb::handle initial) {
+  nb::object variable = Own(PyContextVar_New(name, initial.ptr()));
+  Own(PyContextVar_Set(variable.ptr(), initial.ptr()));
+  return variable.release().ptr();
+}
+
 nb::object ValueOf(PyObject* variable) {
   PyObject* value = nullptr;
   if (PyContextVar_Get(variable, nullptr, &value) != 0) throw nb::python_error();
@@ -158,9 +165,9 @@ void BindCalls(nb::module_& module) {
     library_folders.clear();
     for (const nb::handle folder : folders) library_folders.push_back(ToText(folder));
   });
-  modes_variable = Own(PyContextVar_New("tenure.modes", nb::int_(0).ptr())).release().ptr();
-  scope_variable = Own(PyContextVar_New("tenure.scope", Py_None)).release().ptr();
-  trace_variable = Own(PyContextVar_New("tenure.trace", Py_None)).release().ptr();
+  modes_variable = NewVariable("tenure.modes", nb::int_(0));
+  scope_variable = NewVariable("tenure.scope", nb::none());
+  trace_variable = NewVariable("tenure.trace", nb::none());
   module.attr("trace") = nb::borrow(trace_variable);
   module.attr("modes") = nb::borrow(modes_variable);
   module.attr("scope") = nb::borrow(scope_variable);

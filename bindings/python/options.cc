@@ -1,6 +1,7 @@
 #include "bindings/python/options.h"
 
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cstring>
 #include <span>
@@ -8,10 +9,36 @@
 namespace tn::python {
 namespace {
 
-template <class Number>
-void AppendNumber(std::string& text, Number number) {
-  std::array<char, 32> digits{};
-  text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
+constexpr size_t kUsualOptions = 12;
+
+// The shortest text that gives a number back.
+class Digits {
+ public:
+  template <class Number>
+  explicit Digits(Number number)
+      : length_(std::to_chars(digits_.data(), digits_.data() + digits_.size(), number).ptr - digits_.data()) {}
+
+  std::string_view text() const { return {digits_.data(), length_}; }
+
+ private:
+  std::array<char, 32> digits_{};
+  size_t length_;
+};
+
+// Finding a float's digits is slow, and a loop passes the same few floats again and again. So the latest are kept.
+// The result is valid until the next call. The caller holds the GIL.
+std::string_view TextOfFloat(double number) {
+  struct Known {
+    uint64_t bits = 0;
+    Digits digits{0.0};
+  };
+  constexpr int kIndexBits = 7;
+  constexpr uint64_t kMixer = 0x9E3779B97F4A7C15;  // 2^64 over the golden ratio.
+  static std::array<Known, 1 << kIndexBits> latest;
+  const auto bits = std::bit_cast<uint64_t>(number);
+  Known& known = latest[bits * kMixer >> (64 - kIndexBits)];
+  if (known.bits != bits) known = {bits, Digits(number)};
+  return known.digits.text();
 }
 
 bool IsSequence(nb::handle value) { return PyTuple_Check(value.ptr()) || PyList_Check(value.ptr()); }
@@ -27,9 +54,9 @@ void Options::Append(nb::handle value) {
   if (PyBool_Check(value.ptr())) {
     text_ += value.is(Py_True) ? "True" : "False";
   } else if (PyFloat_Check(value.ptr())) {
-    AppendNumber(text_, PyFloat_AS_DOUBLE(value.ptr()));
+    text_ += TextOfFloat(PyFloat_AS_DOUBLE(value.ptr()));
   } else if (PyLong_Check(value.ptr()) && nb::try_cast(value, integer, false)) {
-    AppendNumber(text_, integer);
+    text_ += Digits(integer).text();
   } else if (value.is_none()) {
     text_ += "None";
   } else {
@@ -41,6 +68,7 @@ void Options::Add(const char* key, nb::handle value) {
   if (value.is_none()) return;
   if (IsSequence(value)) {
     // As Python and MXNet write a tuple, since the text of a symbol's attributes is kept.
+    text_.reserve(kUsualText);
     text_ += '(';
     size_t count = 0;
     for (const nb::handle item : value) {
@@ -52,6 +80,7 @@ void Options::Add(const char* key, nb::handle value) {
     Append(value);
   }
   text_ += '\0';
+  options_.reserve(kUsualOptions);
   options_.push_back({key, nullptr});
 }
 

@@ -55,7 +55,12 @@ void Call::RequireUntraced(const char* action) const {
 }
 
 void Call::Publish(Variables variables, std::span<TnNDArrayHandle> out) const {
-  PublishEach(out.first(variables.size()), [&](int index) { return Publish(std::move(variables[index])); });
+  const auto publish = [&](int index) { return Publish(std::make_shared<Variable>(std::move(variables[index]))); };
+  if (variables.size() == 1) {
+    out[0] = publish(0);
+  } else {
+    PublishEach(out.first(variables.size()), publish);
+  }
 }
 
 void Call::PublishEach(std::span<TnHandle> out, FunctionRef<TnHandle(int)> publish) {
@@ -98,10 +103,13 @@ void Rebind(TnNDArrayHandle handle, Variable variable) {
 }
 
 ResolvedArrays::ResolvedArrays(std::span<const TnNDArrayHandle> handles, Zeros zeros) {
-  for (const TnNDArrayHandle handle : handles) {
-    owners_.push_back(handle == 0 && zeros == Zeros::kAllowed ? nullptr : Resolve<Variable>(handle));
-    list_.push_back(owners_.back().get());
-  }
+  if (handles.empty()) return;
+  const auto count = static_cast<int>(handles.size());
+  owners_.reserve(count);
+  list_.reserve(count);
+  for (int index = 0; index < count; ++index) owners_.emplace_back();
+  HandleTable::Get().FindAll(handles, HandleKind::kNDArray, zeros == Zeros::kAllowed, owners_.data());
+  for (const auto& owner : owners_) list_.push_back(static_cast<const Variable*>(owner.get()));
 }
 
 Shape ShapeArgument(const int64_t* dimensions, int64_t rank) {

@@ -104,7 +104,7 @@ class ResolvedArrays {
   const VariableList& list() const { return list_; }
 
  private:
-  SmallVector<std::shared_ptr<Variable>, 6> owners_;
+  SmallVector<std::shared_ptr<void>, 16> owners_;
   VariableList list_;
 };
 

@@ -35,7 +35,12 @@ HandleTable::Index HandleTable::IndexIfLive(TnHandle handle, HandleKind kind) co
 }
 
 HandleTable::Index HandleTable::IndexOf(TnHandle handle, HandleKind kind) const {
-  if (const Index index = IndexIfLive(handle, kind)) return index;
+  const Index index = IndexIfLive(handle, kind);
+  if (index == 0) FailAsInvalid(handle, kind);
+  return index;
+}
+
+void HandleTable::FailAsInvalid(TnHandle handle, HandleKind kind) const {
   const char* wanted = kKindNames.at(static_cast<size_t>(kind));
   if (handle == 0) Fail(ErrorCode::kInvalidHandle, {"expected ", wanted, ", but the handle is 0"});
   const bool issued = KindOf(handle) > 0 && KindOf(handle) < std::ssize(kKindNames) &&
@@ -141,6 +146,15 @@ TnHandle HandleTable::Insert(HandleKind kind, std::shared_ptr<void> object, TnSc
 std::shared_ptr<void> HandleTable::Find(TnHandle handle, HandleKind kind) {
   const std::scoped_lock lock(mutex_);
   return slots_[IndexOf(handle, kind)].object;
+}
+
+void HandleTable::FindAll(std::span<const TnHandle> handles, HandleKind kind, bool allows_zeros,
+                          std::shared_ptr<void>* found) {
+  const std::scoped_lock lock(mutex_);
+  for (const TnHandle handle : handles) {
+    if (handle != 0 || !allows_zeros) *found = slots_[IndexOf(handle, kind)].object;
+    ++found;
+  }
 }
 
 void HandleTable::Replace(TnHandle handle, HandleKind kind, std::shared_ptr<void> object) {

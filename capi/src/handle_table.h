@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "core/memory/buffer_pool.h"
@@ -52,6 +53,8 @@ class HandleTable {
   // Except where noted, these throw kInvalidHandle for a handle that is not live or not of `kind`.
   TnHandle Insert(HandleKind kind, std::shared_ptr<void> object, TnScopeHandle scope, Claim claim = {});
   std::shared_ptr<void> Find(TnHandle handle, HandleKind kind);
+  // Finds them all under one lock. `found` must be as long as `handles`, and hold only null pointers.
+  void FindAll(std::span<const TnHandle> handles, HandleKind kind, bool allows_zeros, std::shared_ptr<void>* found);
   // An array's new object must have the same storage.
   void Replace(TnHandle handle, HandleKind kind, std::shared_ptr<void> object);
   // Returns false, and does not throw, for an invalid handle: a wrapper whose scope has closed frees one routinely.
@@ -92,6 +95,7 @@ class HandleTable {
 
   Index IndexIfLive(TnHandle handle, HandleKind kind) const;
   Index IndexOf(TnHandle handle, HandleKind kind) const;
+  [[noreturn]] void FailAsInvalid(TnHandle handle, HandleKind kind) const;
   Index ScopeIndex(TnScopeHandle scope) const { return scope == 0 ? 0 : IndexOf(scope, HandleKind::kScope); }
   void Link(Index index, Index owner);
   void Unlink(Index index);

@@ -38,11 +38,16 @@ NDArray AttachedGradient(const Variable& variable) {
 // Null `gradients` means the attached ones, of which a weight may have none.
 SmallVector<WeightAndGradient, 16> StepArgument(const TnNDArrayHandle* weights, const TnNDArrayHandle* gradients,
                                                 int64_t count) {
+  const ResolvedArrays own(Items(weights, count, "weights"));
+  const ResolvedArrays given(Items(gradients, gradients != nullptr ? count : 0, "gradients"));
   SmallVector<WeightAndGradient, 16> pairs;
-  for (const TnNDArrayHandle handle : Items(weights, count, "weights")) {
-    const auto weight = Resolve<Variable>(handle);
-    pairs.emplace_back(weight->data, gradients != nullptr ? Resolve<Variable>(gradients[pairs.size()])->data
-                                                          : AttachedGradient(*weight));
+  pairs.reserve(own.list().size());
+  for (const Variable* weight : own.list()) {
+    if (gradients != nullptr) {
+      pairs.emplace_back(weight->data, given.list()[pairs.size()]->data);
+    } else {
+      pairs.emplace_back(weight->data, AttachedGradient(*weight));
+    }
   }
   return pairs;
 }

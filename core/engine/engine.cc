@@ -1,6 +1,7 @@
 #include "core/engine/engine.h"
 
 #include <cstdlib>
+#include <span>
 
 #include "core/engine/error_names.h"
 #include "kernels/base/threads.h"
@@ -12,6 +13,8 @@ namespace {
 constexpr size_t kWorkers = 2;
 // Beyond this a failure is forgotten by WaitAll, though it still travels with its arrays.
 constexpr size_t kFailuresKept = 1024;
+// Up to this many accesses, comparing each pair is quicker than sorting.
+constexpr size_t kMostComparedInPairs = 20;
 
 bool CanStart(const Access& access) {
   return !access.var->has_writer && (!access.writes() || access.var->readers == 0);
@@ -25,6 +28,16 @@ void Start(const Access& access) {
   } else {
     ++access.var->readers;
   }
+}
+
+bool AreFewAndDistinct(std::span<const Access> accesses) {
+  if (accesses.size() > kMostComparedInPairs) return false;
+  for (const Access& access : accesses) {
+    for (const Access* earlier = accesses.data(); earlier != &access; ++earlier) {
+      if (earlier->var == access.var) return false;
+    }
+  }
+  return true;
 }
 
 bool IsPending(const std::shared_ptr<Failure>& failure) { return failure && failure->raised_after == INT64_MAX; }
@@ -78,6 +91,7 @@ void Engine::AnnounceProgress() {
 // A task that named a variable twice would wait for itself.
 void Engine::MergeAccesses(Task& task) {
   auto& accesses = task.accesses_;
+  if (AreFewAndDistinct(accesses)) return;
   std::sort(accesses.begin(), accesses.end(),
             [](const Access& a, const Access& b) { return std::less()(a.var, b.var); });
   int kept = 0;

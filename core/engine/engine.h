@@ -33,6 +33,8 @@ class Engine {
     if (!TryOnCaller(task)) Enqueue(std::make_unique<ConcreteTask>(std::move(task)));
   }
 
+  // The first half of Submit. If it returns false, the task has not been submitted, and is for SubmitToWorker.
+  bool TryOnCaller(Task& task);
   // Leaves the task to a worker even if it could run now.
   void SubmitToWorker(std::unique_ptr<Task> task) { Enqueue(std::move(task)); }
 
@@ -69,7 +71,6 @@ class Engine {
 
   Engine() = default;
 
-  bool TryOnCaller(Task& task);
   void Enqueue(std::unique_ptr<Task> task);
   void AwaitTurn(Lock& lock, Task& task);
 

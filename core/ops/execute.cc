@@ -10,6 +10,7 @@
 namespace tn {
 namespace {
 
+// It borrows its arrays from the call, and takes a share of them only if it is queued.
 class OpTask final : public Task {
  public:
   OpTask(const Modes& modes, const Op& op, Attrs&& attrs)
@@ -17,13 +18,13 @@ class OpTask final : public Task {
 
   void AddInput(const NDArray& array, bool updated) {
     DeclareArray(*this, array, updated ? Use::kUpdate : Use::kRead);
-    inputs_.emplace_back(array, updated);
+    inputs_.emplace_back(&array, updated);
   }
 
   // For `target[...] = values`, in place of AddInput and AddOutput. The old values matter only if some stay, so
   // assigning to all of an array clears its failure.
   void AddAssignment(const NDArray& target, const NDArray& values) {
-    inputs_.emplace_back(target, false);
+    inputs_.emplace_back(&target, false);
     AddInput(values, false);
     AddOutput(target, false);
     if (SliceView(attrs_, target.shape()).shape != target.shape()) DeclareArray(*this, target, Use::kRead);
@@ -31,35 +32,46 @@ class OpTask final : public Task {
 
   void AddOutput(const NDArray& array, bool fresh) {
     DeclareArray(*this, array, Use::kReplace);
-    outputs_.emplace_back(array, fresh);
+    outputs_.emplace_back(&array, fresh);
   }
 
   const Attrs& attrs() const { return attrs_; }
   void set_random(RandomStream stream) { random_ = stream; }
 
+  // The same task, which may outlive the call.
+  std::unique_ptr<Task> ForQueue() && {
+    auto task = std::make_unique<OpTask>(std::move(*this));
+    task->owned_.reserve(task->inputs_.size() + task->outputs_.size());
+    for (Input& input : task->inputs_) input.array = &task->owned_.emplace_back(*input.array);
+    for (Output& output : task->outputs_) output.array = &task->owned_.emplace_back(*output.array);
+    return task;
+  }
+
  private:
+  static constexpr int kUsualInputs = 16;
+
   struct Input {
-    NDArray array;
+    const NDArray* array;
     bool updated;
   };
   struct Output {
-    NDArray array;
+    const NDArray* array;
     bool fresh;
   };
 
   void Run() override {
-    SmallVector<Operand, 6> inputs;
+    SmallVector<Operand, kUsualInputs> inputs;
     SmallVector<Operand, 3> outputs;
-    for (const auto& [array, updated] : inputs_) inputs.push_back(OperandOf(array, updated));
-    for (const auto& [array, fresh] : outputs_) outputs.push_back(OperandOf(array));
-    BufferPool& pool = (outputs_.empty() ? inputs_[0].array : outputs_[0].array).storage().pool();
-    LaunchOp(inputs_.empty() ? pool : inputs_[0].array.storage().pool(), pool, op_, attrs_, inputs, outputs, training_,
+    for (const auto& [array, updated] : inputs_) inputs.push_back(OperandOf(*array, updated));
+    for (const auto& [array, fresh] : outputs_) outputs.push_back(OperandOf(*array));
+    BufferPool& pool = (outputs_.empty() ? inputs_[0].array : outputs_[0].array)->storage().pool();
+    LaunchOp(inputs_.empty() ? pool : inputs_[0].array->storage().pool(), pool, op_, attrs_, inputs, outputs, training_,
              random_);
   }
 
   void Abandon() noexcept override {
     for (const auto& [array, fresh] : outputs_) {
-      if (fresh) Poison(array);
+      if (fresh) Poison(*array);
     }
   }
 
@@ -67,8 +79,9 @@ class OpTask final : public Task {
   Attrs attrs_;
   bool training_;
   RandomStream random_;
-  SmallVector<Input, 4> inputs_;
-  SmallVector<Output, 2> outputs_;
+  SmallVector<Input, kUsualInputs> inputs_;
+  SmallVector<Output, 3> outputs_;
+  std::vector<NDArray> owned_;
 };
 
 }  // namespace
@@ -127,7 +140,7 @@ NDArrays Execute(const Modes& modes, const Op& op, Attrs attrs, const ArrayList&
   if (op.kernel == Kernel::kUpdate || !std::all_of(into.begin(), into.end(), is_gradient))
     RefuseOutdatedGradients(inputs);
   while (outputs.size() < specs.size())
-    outputs.push_back(NDArray::Allocate(std::move(specs[outputs.size()]), device, op.name));
+    outputs.emplace_back(NDArray::Allocate(std::move(specs[outputs.size()]), device, op.name));
 
   if (op.kernel == Kernel::kSliceAssign && outputs[0].SharesStorageWith(*inputs[0]) &&
       outputs[0].byte_offset() == inputs[0]->byte_offset()) {
@@ -138,7 +151,7 @@ NDArrays Execute(const Modes& modes, const Op& op, Attrs attrs, const ArrayList&
     for (int index = 0; index < outputs.size(); ++index) task.AddOutput(outputs[index], index >= into.size());
   }
   if (op.random) task.set_random(NextRandomStream());
-  Engine::Get().Submit(task);
+  if (Engine& engine = Engine::Get(); !engine.TryOnCaller(task)) engine.SubmitToWorker(std::move(task).ForQueue());
   return outputs;
 }
 

@@ -1,5 +1,6 @@
 #include "kernels/api/attrs.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/api/device.h"
@@ -49,10 +50,14 @@ Parsed ParseInts(std::string_view text) {
 
 Parsed ParseFloats(std::string_view text) {
   std::vector<double> list;
+  list.reserve(std::count(text.begin(), text.end(), ',') + 1);
+  std::string_view previous;  // An optimizer's list of rates is mostly one number over and over.
   for (text = WithoutBrackets(text); !text.empty();) {
-    const auto number = ParseReal(Trim(TakeField(text, ',')));
+    const std::string_view item = Trim(TakeField(text, ','));
+    const auto number = !list.empty() && item == previous ? list.back() : ParseReal(item);
     if (!number) return std::nullopt;
     list.push_back(*number);
+    previous = item;
   }
   return AttrValue(std::move(list));
 }
@@ -101,6 +106,12 @@ Parsed ParseByType(const AttrDef& def, std::string_view text) {
   return AttrValue();
 }
 
+// Names are short, and the linker makes equal literals one, so this is quicker than a call of memcmp.
+bool IsSameName(std::string_view a, std::string_view b) {
+  return a.size() == b.size() &&
+         (a.data() == b.data() || std::mismatch(a.begin(), a.end(), b.begin()).first == a.end());
+}
+
 std::string Expectation(const AttrDef& def) {
   switch (def.type) {
     case AttrType::kBool:
@@ -120,6 +131,14 @@ std::string Expectation(const AttrDef& def) {
     default:
       return "a number";
   }
+}
+
+// Apart, so that a lookup that succeeds needs no room for the message.
+[[noreturn, gnu::noinline]] void FailAsUnknown(const AttrSchema& schema, std::string_view name) {
+  std::string known;
+  for (const AttrDef& def : schema.defs()) AppendItem(known, {def.name});
+  Fail(ErrorCode::kInvalidArgument,
+       {"unknown attribute '", name, "'; ", known.empty() ? "there are none" : "the attributes are ", known});
 }
 
 }  // namespace
@@ -146,19 +165,16 @@ AttrSchema AttrSchema::With(std::initializer_list<AttrDef> more) const {
 }
 
 int AttrSchema::Find(std::string_view name) const {
-  for (size_t index = 0; index < defs_.size(); ++index) {
-    if (defs_[index].name == name) return static_cast<int>(index);
+  for (const AttrDef& def : defs_) {
+    if (IsSameName(def.name, name)) return static_cast<int>(&def - defs_.data());
   }
   return -1;
 }
 
 int Attrs::IndexOf(std::string_view name) const {
   const int index = schema_->Find(name);
-  if (index >= 0) return index;
-  std::string known;
-  for (const AttrDef& def : schema_->defs()) AppendItem(known, {def.name});
-  Fail(ErrorCode::kInvalidArgument,
-       {"unknown attribute '", name, "'; ", known.empty() ? "there are none" : "the attributes are ", known});
+  if (index < 0) FailAsUnknown(*schema_, name);
+  return index;
 }
 
 const AttrValue& Attrs::at(int index) const {
@@ -169,9 +185,10 @@ const AttrValue& Attrs::at(int index) const {
 }
 
 void Attrs::SetAt(int index, AttrValue&& value) {
-  std::erase_if(given_, [index](const auto& entry) { return entry.first == index; });
+  const auto old = std::ranges::find(given_, index, &std::pair<int, AttrValue>::first);
+  if (old != given_.end()) given_.erase(old);
   if (value.is_none && schema_->defs()[index].choices != kOrNone) return;  // None asks for the default.
-  given_.reserve(std::min<size_t>(schema_->defs().size(), 4));
+  if (given_.empty()) given_.reserve(std::min<size_t>(schema_->defs().size(), 4));
   given_.emplace_back(index, std::move(value));
 }
 

@@ -13,7 +13,10 @@ namespace tn {
 struct UpdateGroup {
   double Option(std::string_view name) const { return attrs->Float(name); }
   double Option(std::string_view name, double if_absent) const {
-    return attrs->Offers(name) ? Option(name) : if_absent;
+    const int position = attrs->schema().Find(name);
+    if (position < 0) return if_absent;
+    const AttrValue& value = attrs->at(position);
+    return value.is_none ? if_absent : value.real;
   }
 
   const Attrs* attrs;

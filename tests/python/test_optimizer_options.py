@@ -136,3 +136,27 @@ def test_grad_req_may_change_after_the_trainer_is_made():
     assert change(trainer, param) == 1
     param.grad_req, frozen.grad_req = "null", "write"
     assert (change(trainer, frozen), float(param.data())) == (1, 0)
+
+
+def test_each_weight_gets_its_own_rate_however_the_rates_repeat():
+    random = np.random.default_rng(0)
+    rates = [0.0, *random.uniform(size=400).tolist()]
+    for _ in range(20):
+        chosen = np.repeat(random.choice(rates, 30), random.integers(1, 4, 30)).tolist()
+        weights = [nd.zeros(1, dtype="float64") for _ in chosen]
+        optimizer = mx.optimizer.SGD(learning_rate=1.0)
+        optimizer.set_lr_mult(dict(enumerate(chosen)))
+        grads = [-nd.ones(1, dtype="float64") for _ in chosen]
+        mx.optimizer.Updater(optimizer)(list(range(len(chosen))), grads, weights)
+        assert [weight.asscalar() for weight in weights] == chosen
+
+
+@pytest.mark.parametrize("indices", [[0], [0, 1, 2]])
+def test_lists_of_different_lengths_update_nothing(indices):
+    weights, grads = [nd.zeros(2), nd.zeros(2)], [nd.ones(2), nd.ones(2)]
+    optimizer = mx.optimizer.SGD()
+    with pytest.raises(ValueError, match="indices for 2 weights"):
+        mx.optimizer.Updater(optimizer)(indices, grads, weights)
+    with pytest.raises(ValueError, match="each index needs"):
+        optimizer.update(indices, weights, grads, [None] * len(indices))
+    assert not any(weight.asnumpy().any() for weight in weights)

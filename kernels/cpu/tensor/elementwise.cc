@@ -10,17 +10,26 @@
 namespace tn::cpu {
 namespace {
 
-// Whether the input lines up with the output element for element.
-bool IsFullSize(const Call& call, int index) {
-  return call.input(index).shape.elements() == call.output(0).shape.elements();
-}
+// The numbers of elements of a call's arrays.
+struct Sizes {
+  explicit Sizes(const Call& call) : output(call.output(0).shape.elements()), input_count(call.element_inputs()) {
+    for (int index = 0; index < input_count; ++index) inputs[index] = call.input(index).shape.elements();
+  }
+
+  // Whether the input lines up with the output element for element.
+  bool IsFull(int index) const { return inputs[index] == output; }
+
+  int64_t output;
+  int input_count;
+  std::array<int64_t, 3> inputs{};
+};
 
 // Element-wise work does not care about order, so it keeps the layout of its inputs unless one of them broadcasts.
-Layout SharedLayout(const Call& call) {
+Layout SharedLayout(const Call& call, const Sizes& sizes) {
   Layout layout;
-  for (int index = 0; index < call.element_inputs(); ++index) {
-    if (call.input(index).shape.elements() == 1) continue;
-    if (!IsFullSize(call, index)) return {};
+  for (int index = 0; index < sizes.input_count; ++index) {
+    if (sizes.inputs[index] == 1) continue;
+    if (!sizes.IsFull(index)) return {};
     if (layout.plain()) layout = call.StoredLayout(index);
   }
   return layout;
@@ -28,15 +37,15 @@ Layout SharedLayout(const Call& call) {
 
 class ElementMap {
  public:
-  explicit ElementMap(Call& call)
+  ElementMap(Call& call, const Sizes& sizes)
       : element_(call.element()), info_(InfoOf(element_)), dtype_(call.output(0).dtype), plan_(call) {
     function_ =
         plan_.compute == DType::kFloat32 ? FloatRowFunction(element_) : ScalarRowFunction(element_, plan_.compute);
-    const Layout layout = SharedLayout(call);
+    const Layout layout = SharedLayout(call, sizes);
     int operand = 0;
-    for (; operand < call.element_inputs(); ++operand) {
+    for (; operand < sizes.input_count; ++operand) {
       const DType dtype = call.input(operand).dtype;
-      operands_[operand] = {call.Read(operand, dtype, IsFullSize(call, operand) ? layout : Layout{}), dtype};
+      operands_[operand] = {call.Read(operand, dtype, sizes.IsFull(operand) ? layout : Layout{}), dtype};
     }
     for (; operand < info_.operands; ++operand) {
       VisitComputeType(plan_.compute, [&]<class T>(T) {
@@ -120,25 +129,25 @@ class ElementMap {
 
 // Calls visit(position, offsets, steps, length) for runs of elements that cover the output, on all threads.
 template <class Visitor>
-void ForEachRun(const Call& call, int64_t cost, const Visitor& visit) {
-  const Shape& shape = call.output(0).shape;
+void ForEachRun(const Call& call, const Sizes& sizes, int64_t cost, const Visitor& visit) {
   StridedLoop::Offsets steps{};
   bool one_row = true;
-  for (int k = 0; k < call.element_inputs(); ++k) {
-    steps[k] = IsFullSize(call, k) ? 1 : 0;
-    one_row = one_row && (steps[k] == 1 || call.input(k).shape.elements() == 1);
+  for (int k = 0; k < sizes.input_count; ++k) {
+    steps[k] = sizes.IsFull(k) ? 1 : 0;
+    one_row = one_row && (steps[k] == 1 || sizes.inputs[k] == 1);
   }
   if (one_row) {
-    ParallelFor(shape.elements(), cost, [&](int64_t begin, int64_t end) {
+    ParallelFor(sizes.output, cost, [&](int64_t begin, int64_t end) {
       visit(begin, StridedLoop::Offsets{begin * steps[0], begin * steps[1], begin * steps[2]}, steps, end - begin);
     });
     return;
   }
+  const Shape& shape = call.output(0).shape;
   SmallVector<Ints, 3> strides;
   for (int k = 0; k < call.element_inputs(); ++k) strides.push_back(BroadcastStrides(call.input(k).shape, shape));
   const StridedLoop loop(shape, strides);
   for (int k = 0; k < call.element_inputs(); ++k) steps[k] = loop.row_stride(k);
-  ParallelFor(shape.elements(), cost, [&](int64_t begin, int64_t end) {
+  ParallelFor(sizes.output, cost, [&](int64_t begin, int64_t end) {
     loop.ForRows(begin, end, [&](int64_t position, const StridedLoop::Offsets& offsets, int64_t length) {
       visit(position, offsets, steps, length);
     });
@@ -160,9 +169,10 @@ void RequireTruncatable(StoredElements floats, int64_t count, DType to) {
 }  // namespace
 
 void MapElements(Call& call) {
-  const ElementMap map(call);
-  if (map.can_fault()) ForEachRun(call, map.cost(), [&](const auto&... run) { map.Check(run...); });
-  ForEachRun(call, map.cost(), [&](const auto&... run) { map.Run(run...); });
+  const Sizes sizes(call);
+  const ElementMap map(call, sizes);
+  if (map.can_fault()) ForEachRun(call, sizes, map.cost(), [&](const auto&... run) { map.Check(run...); });
+  ForEachRun(call, sizes, map.cost(), [&](const auto&... run) { map.Run(run...); });
 }
 
 void Cast(Call& call) {

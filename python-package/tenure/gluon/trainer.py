@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from operator import attrgetter
 from typing import Any
 
 from tenure import _native
@@ -19,8 +18,6 @@ from tenure.ndarray import NDArray
 from tenure.optimizer import _state as _optimizer_state
 
 __all__ = ["Trainer"]
-
-_COPIES = attrgetter("_copies")
 
 
 def _check_batch_size(batch_size: float) -> None:
@@ -162,8 +159,11 @@ class Trainer:
             self._attachments_seen = count
             for param in self._params:
                 param._follow_attachments()
-        if self._replicas is None and any(map(_COPIES, self._params)):
-            self._replicas = Replicas(self._params, stores.create())
+        if self._replicas is None:
+            for param in self._params:
+                if param._copies:
+                    self._replicas = Replicas(self._params, stores.create())
+                    break
         return self._replicas
 
     def _due(

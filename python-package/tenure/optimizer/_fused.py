@@ -11,9 +11,11 @@ import numpy as np
 from tenure import _native
 from tenure import ndarray as nd
 from tenure._native import Operator
-from tenure.base import StateError
+from tenure.base import ArgumentError, StateError
 from tenure.ndarray import NDArray
 from tenure.optimizer.optimizer import Optimizer, _in_checked_step, _Index
+
+_SEQUENCES = (tuple, list)
 
 
 def _zero_state(weight: NDArray) -> NDArray:
@@ -43,7 +45,7 @@ class _Fused(Optimizer):
         attributes = {
             "lrs": self._get_lrs(indices),
             "wds": self._get_wds(indices),
-            "steps": [self._index_update_count[index] for index in indices],
+            "steps": [*map(self._index_update_count.__getitem__, indices)],
             "rescale_grad": self.rescale_grad,
             "clip_gradient": self.clip_gradient or -1,
         }
@@ -55,6 +57,8 @@ class _Fused(Optimizer):
         """Updates one parameter, or a list of them. It checks the gradients as an Updater does."""
         if not isinstance(index, list | tuple):
             index, weight, grad, state = [index], [weight], [grad], [state]
+        if not len(index) == len(weight) == len(grad) == len(state):
+            raise ArgumentError("each index needs one weight, one gradient and one state")
         if _in_checked_step.get():
             self._update_fused(index, weight, grad, state)
             return
@@ -70,12 +74,14 @@ class _Fused(Optimizer):
         states: Sequence[Any],
     ) -> None:
         cls = type(self)
-        overridden = (cls.update, cls.update_multi_precision) != (
-            _Fused.update,
-            _Fused.update_multi_precision,
-        )
-        one_by_one = overridden or self.multi_precision
-        (super()._update_all if one_by_one else self._update_fused)(indices, weights, grads, states)
+        if (
+            self.multi_precision
+            or cls.update is not _Fused.update
+            or cls.update_multi_precision is not _Fused.update_multi_precision
+        ):
+            super()._update_all(indices, weights, grads, states)
+        else:
+            self._update_fused(indices, weights, grads, states)
 
     def _update_fused(
         self,
@@ -85,10 +91,13 @@ class _Fused(Optimizer):
         states: Sequence[Any],
     ) -> None:
         arrays: list[NDArray] = []
-        for weight, grad, state in zip(weights, grads, states, strict=True):
-            arrays += weight, grad
-            if state is not None:
-                arrays += state if isinstance(state, (tuple, list)) else (state,)
+        for position, state in enumerate(states):
+            arrays.append(weights[position])
+            arrays.append(grads[position])
+            if isinstance(state, _SEQUENCES):
+                arrays += state
+            elif state is not None:
+                arrays.append(state)
         num_update = self.num_update
         self._update_count(indices)
         try:

@@ -9,6 +9,7 @@ from typing import Any
 
 from tenure import _native, autograd
 from tenure._scope import _unscoped
+from tenure.base import ArgumentError
 from tenure.ndarray import NDArray
 from tenure.optimizer import _state
 from tenure.optimizer.optimizer import Optimizer, _Index, _Progress
@@ -36,6 +37,8 @@ class Updater:
         """
         if not isinstance(index, (list, tuple)):
             index, grad, weight = [index], [grad], [weight]
+        if len(index) != len(weight):
+            raise ArgumentError(f"there are {len(index)} indices for {len(weight)} weights")
         _native.require_unused_gradients(weight, grad)
         self._apply(index, grad, weight)
 
@@ -76,15 +79,16 @@ class Updater:
                 self._apply(indices, grads, weights)
                 return
         self._take_turn()
-        states = self.states
-        for key, array in zip(indices, weights, strict=True):
+        states, due = self.states, []
+        for position, key in enumerate(indices):
             if key not in states:
-                states[key] = self.optimizer.create_state_multi_precision(key, array)
+                states[key] = self.optimizer.create_state_multi_precision(key, weights[position])
             elif key in self._loaded:
-                states[key] = _state.moved(states[key], array.context)
+                states[key] = _state.moved(states[key], weights[position].context)
                 self._loaded.remove(key)
+            due.append(states[key])
         if indices:
-            self.optimizer._update_all(indices, weights, grads, [states[key] for key in indices])
+            self.optimizer._update_all(indices, weights, grads, due)
             _native.mark_gradients_used(weights, grads)
 
     def get_states(self, dump_optimizer: bool = False) -> bytes:

@@ -191,8 +191,10 @@ class Optimizer:
         return given.get(index, given.get(self.idx2name.get(index), given.get(name, 1.0)))
 
     def _scaled_rates(self, rate: float, indices: Sequence[_Index]) -> list[float]:
-        params, given = self.param_dict, self.lr_mult
-        rates = [rate * params[i].lr_mult if i in params else rate for i in indices]
+        params, given, rates = self.param_dict, self.lr_mult, []
+        for index in indices:
+            param = params.get(index)
+            rates.append(rate if param is None else rate * param.lr_mult)
         return self._times(rates, indices, given) if given else rates
 
     def _times(
@@ -204,8 +206,10 @@ class Optimizer:
         return self._scaled_rates(self.learning_rate, indices)
 
     def _get_wds(self, indices: Sequence[_Index]) -> list[float]:
-        decay, params, given = self.wd, self.param_dict, self.wd_mult
-        decays = [decay * params[i].wd_mult if i in params else decay for i in indices]
+        decay, params, given, decays = self.wd, self.param_dict, self.wd_mult, []
+        for index in indices:
+            param = params.get(index)
+            decays.append(decay if param is None else decay * param.wd_mult)
         return self._times(decays, indices, given) if given else decays
 
     def _get_lr(self, index: _Index) -> float:

@@ -185,8 +185,12 @@ class _Layout:
 
 def split_arguments(args: tuple[Any, ...], kwargs: Keywords) -> tuple[Any, Sequence[NDArray]]:
     """What is not an array, in a form that can be compared, and the arrays."""
-    if not kwargs and set(map(type, args)) == {NDArray}:
-        return len(args), args
+    if args and not kwargs:
+        for arg in args:
+            if type(arg) is not NDArray:
+                break
+        else:
+            return len(args), args
     layout, arrays = take_out((args, kwargs), NDArray)
     for leaf in leaves((args, kwargs)):
         if not isinstance(leaf, (NDArray, *_IMMUTABLE)):
@@ -324,7 +328,7 @@ class TracedCall:
 
     def accepts(self, layout: Any, arrays: Sequence[NDArray]) -> bool:
         return (
-            self.is_current()
+            (self.is_current() if self._snapshots else not self.is_stale)
             and layout == self._layout
             and (self._modes is None or self._modes == _native.modes.get())
             and (self._accepted is None or self._takes_shapes(self._accepted, arrays))
@@ -350,8 +354,14 @@ class TracedCall:
         return True
 
     def _inputs(self, arrays: Sequence[NDArray]) -> tuple[NDArray | None, ...]:
-        weights = [param._stored_beside(arrays) for param in self.parameters.values()]
-        return (*arrays, *self._no_labels, *weights, *self.constants.values())
+        """No trace may be open."""
+        inputs: list[NDArray | None] = [*arrays, *self._no_labels]
+        for param in self.parameters.values():
+            data = param._data
+            inputs.append(param._stored_beside(arrays) if data is None or param._copies else data)
+        if self.constants:
+            inputs += self.constants.values()
+        return tuple(inputs)
 
     def run(self, arrays: Sequence[NDArray]) -> Any:
         outputs = _native.run(self._graph, self._inputs(arrays), self._output_count)

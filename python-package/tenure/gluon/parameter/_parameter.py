@@ -214,8 +214,6 @@ class Parameter(Watched):
         return self.data(self._device_among(inputs)) if self._copies else self.data()
 
     def _stored_beside(self, inputs: Any) -> NDArray:
-        if self._data is not None and not self._copies and _native.trace.get() is None:
-            return self._data
         return self._stored(self._device_among(inputs) if self._copies else None)
 
     def data(self, ctx: Context | None = None) -> NDArray:
