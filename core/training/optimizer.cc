@@ -168,6 +168,7 @@ void Optimizer::Update(int64_t submitter, std::span<const ParameterUpdate> updat
     steps.push_back(state.steps + 1);
   }
 
+  TN_REQUIRE(options_.Float("learning_rate") >= 0, "the learning rate cannot be ", options_.Float("learning_rate"));
   const Op& op = FindOp(rule.op);
   Attrs attrs(op.attrs);
   attrs.Inherit(options_);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from tenure import _native
@@ -62,22 +63,41 @@ def is_training() -> bool:
     return bool(_modes() & TRAINING)
 
 
+# The blocks that are open, outermost first, each with the modes that it found.
+_open_blocks: ContextVar[tuple[tuple[_Modes, int], ...]] = ContextVar("tenure.blocks", default=())
+
+
 class _Modes:
     """Sets the flags in `mask` to those in `flags` for the length of a `with` block."""
 
-    __slots__ = ("_flags", "_mask", "_previous")
+    __slots__ = ("_flags", "_mask")
 
     def __init__(self, mask: int, flags: int) -> None:
         self._mask, self._flags = mask, flags
-        self._previous: list[int] = []
 
     def __enter__(self) -> None:
         modes = _modes()
-        self._previous.append(modes & self._mask)
+        _open_blocks.set((*_open_blocks.get(), (self, modes)))
         _native.modes.set(modes & ~self._mask | self._flags)
 
     def __exit__(self, *exception: object) -> None:
-        _native.modes.set(_native.modes.get() & ~self._mask | self._previous.pop())
+        blocks, mask = _open_blocks.get(), self._mask
+        if blocks and blocks[-1][0] is self:
+            _open_blocks.set(blocks[:-1])
+            _native.modes.set(_native.modes.get() & ~mask | blocks[-1][1] & mask)
+            return
+        position = len(blocks) - 1
+        while position >= 0 and blocks[position][0] is not self:
+            position -= 1
+        if position < 0:  # A generator was closed on another thread, or in another task.
+            return
+        found, remaining = blocks[position][1], blocks[:position]
+        # A generator's block may end before one that began later. That one then restores its flags.
+        for block, modes in blocks[position + 1 :]:
+            remaining += ((block, modes & ~mask | found & mask),)
+            mask &= ~block._mask
+        _open_blocks.set(remaining)
+        _native.modes.set(_native.modes.get() & ~mask | found & mask)
 
 
 def record(train_mode: bool = True) -> _Modes:

@@ -88,8 +88,8 @@ class LRScheduler:
 def _check_steps(steps: Sequence[int], factor: float) -> None:
     if not steps or any(a >= b for a, b in pairwise([0, *steps])):
         raise ArgumentError(f"the steps must be positive and rising, not {steps}")
-    if factor > 1:
-        raise ArgumentError(f"factor must be at most 1, not {factor}")
+    if not 0 <= factor <= 1:
+        raise ArgumentError(f"factor must be at most 1 and at least 0, not {factor}")
 
 
 class FactorScheduler(LRScheduler):

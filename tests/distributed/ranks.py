@@ -102,6 +102,31 @@ def uneven_trainer(ending):
     return {"weights": learner.weights()}
 
 
+def padded_module():
+    return fitted(mx.io.NDArrayIter(FEATURES[:29], LABELS[:29], BATCH // RANKS), epochs=2)
+
+
+def summed():
+    """Each pass adds 1 to the gradient. It is zeroed only while the ranks' steps are uneven."""
+    bias = gluon.Parameter("bias", "add", 1)
+    bias.initialize(mx.init.Zero())
+    trainer = gluon.Trainer([bias], "sgd", {"learning_rate": 1}, "dist_sync")
+
+    def step():
+        with autograd.record():
+            loss = bias.data() * 1
+        loss.backward()
+        trainer.step(1)
+
+    for _ in range(RANK + 1):
+        step()
+        bias.zero_grad()
+    trainer.join()
+    for _ in range(3):
+        step()
+    return {"weights": flat([bias.data()])}
+
+
 def loader():
     def seen(**options):
         batches = gluon.data.DataLoader(range(7), 2, shuffle=True, batchify_fn=list, **options)

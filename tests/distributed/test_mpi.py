@@ -157,6 +157,19 @@ def test_uneven_shards_keep_the_ranks_alike(program):
     assert_alike(results(3, *program, "uneven_trainer", "join"))
 
 
+@pytest.mark.parametrize("program", [PYTHON, SCALA], ids=["Python", "Scala"])
+def test_a_last_batch_is_the_mean_of_all_ranks_real_samples(program):
+    (alone,), found = (results(ranks, *program, "padded_module") for ranks in (1, 2))
+    assert_alike(found)
+    np.testing.assert_allclose(found[0]["weights"], alone["weights"], rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("program", [PYTHON, SCALA], ids=["Python", "Scala"])
+def test_a_sum_that_is_not_zeroed_counts_once(program):
+    # Two uneven steps with gradients of 2 and 1, and then three with 2, 4 and 6.
+    assert [each["weights"] for each in results(2, *program, "summed")] == [[-15]] * 2
+
+
 def test_ranks_that_finish_early_leave_the_others_to_go_on():
     found = results(3, *PYTHON, "uneven_trainer", "leave")
     assert found[0] != found[1] != found[2]

@@ -38,8 +38,9 @@ TEST_CASE("An optimizer that loads its state goes on exactly as if it had not st
 }
 
 TEST_CASE("A step with an option that cannot be right changes nothing") {
-  for (const Options& options : {Options{{"beta1", "1"}}, Options{{"learning_rate", "nan"}}, Options{{"epsilon", "-1"}},
-                                 Options{{"rescale_grad", "inf"}}}) {
+  for (const Options& options :
+       {Options{{"beta1", "1"}}, Options{{"learning_rate", "nan"}}, Options{{"learning_rate", "-1"}},
+        Options{{"epsilon", "-1"}}, Options{{"rescale_grad", "inf"}}}) {
     const NDArray weight = Vector({4, 8});
     CHECK_THROWS_AS(Train(Optimizer("adam", options), weight, 0, 1), Error);
     CHECK(weight.ToVector() == std::vector<float>{4, 8});

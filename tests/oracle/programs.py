@@ -167,7 +167,7 @@ def symbols(mx, folder):
 def module_training(mx, folder):
     rng, results = np.random.default_rng(0), {}
     x, y = rng.normal(size=(14, 2, 4, 4)), rng.integers(3, size=14)
-    for last_batch in ("pad", "discard", "roll_over"):
+    for last_batch in ("discard", "roll_over"):  # With "pad", MXNet trains on the padding too.
         rows = mx.io.NDArrayIter(x, y, 4, last_batch_handle=last_batch)
         symbol = make_symbol(mx)
         # In a graph, MXNet's gradient of a PReLU slope disagrees with its own eager one.
@@ -185,9 +185,7 @@ def module_training(mx, folder):
         module.fit(rows, eval_metric=metric, optimizer_params=options, num_epoch=3)
         for params in module.get_params():
             results.update({name: array.asnumpy() for name, array in params.items()})
-        score = module.score(rows, metric)[0][1]
-        if last_batch != "pad":  # MXNet scores the padding too.
-            results[f"{last_batch} score"] = np.array(score)
+        results[f"{last_batch} score"] = np.array(module.score(rows, metric)[0][1])
         results[f"{last_batch} prediction"] = module.get_outputs()[0].asnumpy()
     return results
 

@@ -92,10 +92,9 @@ def test_accumulated_gradients_are_summed_once(devices):
 @pytest.mark.parametrize(
     ("name", "options", "batch_size", "message"),
     [
-        ("sgd", {"learning_rate": math.nan}, 1, "learning rate"),
         ("sgd", {"wd": math.inf}, 1, "wd"),
         ("sgd", {"momentum": math.nan}, 1, "momentum"),
-        ("sgd", {}, math.nan, "rescale_grad"),
+        ("sgd", {"rescale_grad": math.nan}, 1, "rescale_grad"),
         ("adam", {"beta1": 1}, 1, "beta1"),
         ("lamb", {"beta2": 1.5}, 1, "beta2"),
         ("rmsprop", {"gamma1": -0.1}, 1, "gamma1"),

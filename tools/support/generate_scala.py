@@ -86,7 +86,7 @@ def array_inputs(
 ) -> tuple[dict[str, str], str]:
     """The declarations of the inputs `names`, and the sequence that passes them on."""
     if record["variadic"]:
-        return {names[0]: f"`{names[0]}`: Array[NDArray]"}, f"`{names[0]}`.toIndexedSeq"
+        return {names[0]: f"`{names[0]}`: Array[NDArray]"}, f"Operation.listed(`{names[0]}`)"
     declared = {name: f"`{name}`: NDArray" for name in names}
     if record["optional_inputs"] and with_default:
         for name in {*names[1:], *later_inputs(record)}:

@@ -33,7 +33,9 @@ Values LabelsFor(C c) {
   const std::string_view kind = c.attrs().Choice("kind");
   const Shape shape = kind == "class" ? LossShape(c, 1) : c.shape(1);
   RequireLabelsFit(c.shape(0), shape, c.shape(1));
-  const Value labels = Reshape(c.input(0), shape);
+  Value labels = Reshape(c.input(0), shape);
+  const DType type = c.input(1).dtype();
+  if (kind != "class" && !IsFloating(labels.dtype()) && IsFloating(type)) labels = CastTo(labels, type);
   const Value weights = c.input_count() > 2 ? FittedWeights(c.input(2), LossShape(c, 1)) : Value();
   if (kind == "real") return {weights && IsFloating(labels.dtype()) ? DropNonfinite(labels, weights) : labels};
   const Value each = weights ? BroadcastTo(weights, shape) : Value();
@@ -72,7 +74,8 @@ void DefineChecks(AddOp add) {
        .graph = {.keeps_shape = true, .indices = In(1)},
        .samples = "(2,3):0.1..0.9 kind=probability; (4,):0.1..3 (4,):<2 kind=amount use_weight=True"});
   add({.name = "_labels_for",
-       .doc = "The labels, checked, in the shape of the predictions. Class labels have size 1 along the axis.",
+       .doc = "The labels, checked, in the shape of the predictions. Class labels have size 1 along the axis, and "
+              "other integers take the predictions' type.",
        .inputs = "label pred weight",
        .attrs = {{"kind", kChoice, "real", "Any number, the index of a class, or a kind of _checked_labels.",
                   "real|class|probability|sign|amount|prediction"},

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 
 from tenure import _native
@@ -12,6 +13,10 @@ from tenure.context import cpu
 from tenure.gluon.parameter._parameter import Parameter
 from tenure.kvstore import KVStore, _agreed
 from tenure.optimizer import Optimizer
+
+
+def _adds(param: Parameter) -> bool:
+    return param._grad_req == "add"
 
 
 class Replicas:
@@ -58,13 +63,15 @@ class Replicas:
                 self._share_weights()
                 self._arrays_shared = arrays
         trained = self._trained()
+        has_batch = new is not None
         if new is None:
             new = [[0] * len(param.list_ctx()) for param in trained.values()]
         pairs = []
         with _apart():
             for (key, param), flags in zip(trained.items(), new, strict=True):
+                keeps_terms = has_batch and _adds(param)  # Those of earlier passes still count.
                 for gradient, is_new in zip(param.list_grad(), flags, strict=True):
-                    if not is_new:
+                    if not (is_new or keeps_terms):
                         gradient[:] = 0
                     pairs.append((key, gradient))
             counts = nd.array([*map(any, new), 0], cpu())
@@ -72,6 +79,35 @@ class Replicas:
         # Each now holds the sum, which must not be summed again.
         _native.mark_gradients_used([a for p in trained.values() for a in p.list_data()], None)
         return mean, self.reached_by(counts.asnumpy()[:, None].tolist())
+
+    def _accumulating(self) -> list[Parameter]:
+        """Those whose gradients are added to in more than one place."""
+        has_other_ranks = self.has_other_ranks
+        return [p for p in self._trained().values() if _adds(p) and (has_other_ranks or p._copies)]
+
+    def note_sums(self) -> None:
+        for param in self._accumulating():
+            param._holds_sum = True
+
+    def share_out_sums(self) -> None:
+        """Leaves each replica its share of a sum, which then counts once if it is not zeroed."""
+        with _apart():
+            for param in self._accumulating():
+                if param._holds_sum:
+                    gradients = param.list_grad()
+                    for gradient in gradients:
+                        gradient /= len(gradients) * self._store.num_workers
+                    param._holds_sum = False
+
+    @contextmanager
+    def keeping_own_sums(self) -> Iterator[None]:
+        """The other ranks' gradients must not stay in those that this one goes on adding to."""
+        with _apart():
+            kept = [(g, g.copy()) for param in self._accumulating() for g in param.list_grad()]
+        yield
+        with _apart():
+            for gradient, values in kept:
+                gradient[:] = values
 
     @property
     def has_other_ranks(self) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 
 from tenure import _dtypes, _native
 from tenure.base import ArgumentError, MismatchError
+from tenure.gluon._sample_weights import WeightReading
 from tenure.gluon.block import HybridBlock
 from tenure.ndarray import NDArray
 
@@ -56,16 +57,21 @@ class Loss(HybridBlock):
     def __init__(self, weight: float | None, batch_axis: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._weight, self._batch_axis = weight, batch_axis
+        self._reading = WeightReading()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(batch_axis={self._batch_axis}, w={self._weight})"
 
     def _weighted(self, F: Any, losses: Any, sample_weight: Any) -> Any:
+        if sample_weight is not None:
+            self._reading.check(losses, sample_weight, self._batch_axis)
         return _apply_weighting(F, losses, self._weight, sample_weight)
 
     def _per_sample(
         self, F: Any, losses: Any, sample_weight: Any, factor: float = 1, reduction: str = "mean"
     ) -> Any:
+        if sample_weight is not None:
+            self._reading.check(losses, sample_weight, self._batch_axis)
         losses = _apply_weighting(F, losses, None, sample_weight)
         reduced = getattr(F, reduction)(losses, axis=self._batch_axis, exclude=True)
         factor *= 1 if self._weight is None else self._weight

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any
@@ -21,8 +22,8 @@ __all__ = ["Trainer"]
 
 
 def _check_batch_size(batch_size: float) -> None:
-    if batch_size == 0:
-        raise ArgumentError("batch_size cannot be 0")
+    if not 0 < batch_size < math.inf:
+        raise ArgumentError(f"batch_size cannot be {batch_size}; it must be positive and finite")
 
 
 class Trainer:
@@ -101,6 +102,7 @@ class Trainer:
                 if not replicas.has_other_ranks:  # A refusal then leaves the gradients unsummed.
                     self._due(replicas.reached_by(new), ignore_stale_grad)
                 batch_size, self._reached = replicas.sum_gradients(new, batch_size, self._optimizer)
+                replicas.note_sums()
         self._apply(batch_size, ignore_stale_grad)
 
     def join(self) -> None:
@@ -112,12 +114,15 @@ class Trainer:
             raise NotSupportedError(
                 "join() works with step(), not with allreduce_grads() and update()"
             )
-        while replicas := self._find_replicas():
-            batch_size, self._reached = replicas.sum_gradients(None, 0, self._optimizer)
-            if batch_size == 0:
-                self._reached = None
-                return
-            self._apply(batch_size, True)
+        if (replicas := self._find_replicas()) is None:
+            return
+        with replicas.keeping_own_sums():
+            while True:
+                batch_size, self._reached = replicas.sum_gradients(None, 0, self._optimizer)
+                if batch_size == 0:
+                    self._reached = None
+                    return
+                self._apply(batch_size, True)
 
     def allreduce_grads(self) -> None:
         """Sums the gradients over devices and ranks, for a program that then calls `update`."""
@@ -126,9 +131,7 @@ class Trainer:
             if self._reached is None or any(map(any, new)):
                 self._refuse_summing_twice()
                 self._reached = replicas.sum_gradients(new, 1, self._optimizer)[1]
-                for param in self._params:
-                    is_replicated = replicas.has_other_ranks or bool(param._copies)
-                    param._holds_sum = is_replicated and param._grad_req == "add"
+                replicas.note_sums()
             self._sums_apart = True
         else:
             self._due(None, ignore_stale_grad=True)  # There is no sum, but a failure is raised.
@@ -148,7 +151,7 @@ class Trainer:
             for param in self._params:
                 if param._holds_sum and param in self._reached:
                     raise StateError(
-                        f"the gradient of {param.name!r} holds a sum from allreduce_grads, which "
+                        f"the gradient of {param.name!r} holds a sum that no update used, which "
                         "would count again for each device or rank; with grad_req='add', sum once, "
                         "after the last backward pass, or discard the sum with zero_grad()"
                     )
@@ -208,9 +211,10 @@ class Trainer:
             self._updater._apply(indices, grads, weights)
         finally:
             optimizer.rescale_grad = scale
-        if self._reached is not None:
+        if self._replicas is not None and self._reached is not None:
             self._reached = None
-            Replicas.spread([self._params[i] for i in indices if self._params[i]._copies])
+            self._replicas.spread([self._params[i] for i in indices if self._params[i]._copies])
+            self._replicas.share_out_sums()
 
     def _shapes(self) -> _optimizer_state.Shapes:
         return {index: self._params[index].shape for index in self._saving_order}

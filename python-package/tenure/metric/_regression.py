@@ -18,7 +18,8 @@ class _Regression(EvalMetric):
         raise NotImplementedError
 
     def _measure(self, label: NDArray, pred: NDArray) -> tuple[float, int]:
-        errors = _internal._labels_for(label, pred).astype("float64") - pred.astype("float64")
+        pred = pred.astype("float64")
+        errors = _internal._labels_for(label, pred).astype("float64") - pred
         return _total(self._of_errors(errors)), errors.size
 
 

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from tenure import ndarray as nd
 from tenure.base import ArgumentError
 from tenure.executor import Executor
 from tenure.io import DataDesc
 from tenure.io.io import _RolledOver
 from tenure.ndarray import NDArray
+from tenure.symbol import Symbol
 
 
 def _batch_axis(description: Any) -> int:
@@ -71,17 +77,49 @@ class Padding(NamedTuple):
             and self.size not in output.shape[1:]
         )
 
-    def run_real_samples(
+    def refill(self, array: NDArray, axis: int) -> NDArray:
+        """A copy of an input, in which the real samples repeat in place of the padding."""
+        shape, steps = array.shape, math.prod(self.leading)
+        if axis < 0 or shape[axis:][:1] != (self.size,):
+            if axis < 0 or shape[0] % self.size != 0:
+                return array.copy()
+            by_step = array.reshape((steps if shape[0] == steps * self.size else 1, self.size, -1))
+            return self.refill(by_step, 1).reshape(shape)
+        rows = nd.array(np.arange(self.size) % self.real, array.context, np.int64)
+        refilled: NDArray = array.take(rows, axis=axis)
+        return refilled
+
+    def without(
         self, executor: Executor, inputs: Sequence[DataDesc], parameters: Mapping[str, NDArray]
-    ) -> list[NDArray] | None:
-        """The outputs of a pass without the padding, or None if the symbol fixes the batch size."""
+    ) -> tuple[Executor, dict[str, NDArray]] | None:
+        """An executor for the real samples, and its inputs. None if the symbol fixes their number.
+
+        It shares the memory of the given executor's arguments.
+        """
+        if self._is_named_by_a_reshape(executor._symbol):
+            return None
         given = executor.arg_dict
         arrays = {d.name: self.cut_input(given[d.name], d) for d in inputs if d.name in given}
         try:
             smaller = executor.reshape(True, True, **{n: a.shape for n, a in arrays.items()})
-        except ArgumentError:
+        except (ValueError, AssertionError):  # A custom operator's own check may raise either.
             return None
         held = smaller.arg_dict | smaller.aux_dict
         if any(held[name].shape != array.shape for name, array in parameters.items()):
             return None
-        return smaller.forward(False, **arrays)
+        # A single sample also fits an array that has the full batch size, by broadcasting.
+        if self.real == 1 and any(
+            self.is_plainly_in(full) and own.shape == full.shape
+            for own, full in zip(smaller.outputs, executor.outputs, strict=True)
+        ):
+            return None
+        return smaller, arrays
+
+    def _is_named_by_a_reshape(self, symbol: Symbol) -> bool:
+        """A reshape to (batch size, -1, ...) may take fewer samples too, but would mix them."""
+        return any(
+            re.findall(r"-?\d+", node.get("attrs", {}).get("shape", ""))[len(self.leading) :][:1]
+            == [str(self.size)]
+            for node in json.loads(symbol.tojson())["nodes"]
+            if node["op"] in ("Reshape", "reshape")
+        )

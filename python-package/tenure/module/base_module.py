@@ -72,6 +72,9 @@ class BaseModule:
             if is_missing:
                 raise StateError(f"call {step} first")
 
+    def _overrides(self, base: type, *methods: str) -> bool:
+        return any(getattr(type(self), name) is not getattr(base, name) for name in methods)
+
     def prepare(self, data_batch: DataBatch, sparse_row_id_fn: object = None) -> None:
         """Called before each batch. Dense parameters need no preparation."""
         _refuse("sparse storage", sparse_row_id_fn)

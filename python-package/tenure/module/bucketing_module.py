@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import inspect
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from tenure import model
+from tenure._scope import _apart
 from tenure.base import ArgumentError, _refuse
 from tenure.io import DataBatch
+from tenure.model import _Prefix
 from tenure.module.base_module import BaseModule
 from tenure.module.module import Module
 from tenure.name import NameManager
@@ -37,6 +40,28 @@ class BucketingModule(BaseModule):
         self._sym_gen, self._arguments = sym_gen, ((logger, *args), kwargs)
         self._default = self._current = self._make(default_bucket_key, is_default=True)
         self._buckets = {default_bucket_key: self._default}
+
+    @staticmethod
+    def load(
+        prefix: _Prefix,
+        epoch: int,
+        sym_gen: Callable[[Any], Any] | None = None,
+        default_bucket_key: Any = None,
+        load_optimizer_states: bool = False,
+        **kwargs: Any,
+    ) -> BucketingModule:
+        """A module with a checkpoint's parameters, ready to bind. `sym_gen` gives the symbols."""
+        if sym_gen is None:
+            raise ArgumentError("sym_gen is required")
+        module = BucketingModule(sym_gen, default_bucket_key, **kwargs)
+        states_file = model._params_path(prefix, epoch, "states") if load_optimizer_states else None
+        with _apart():
+            if states_file is None:  # MXNet's checkpoints of buckets have no PREFIX-symbol.json.
+                params = model.load_params(prefix, epoch)
+            else:
+                params = model._load_checkpoint(prefix, epoch, states_file)[1:]
+        module._default._adopt(params, states_file)
+        return module
 
     def _make(self, key: Any, is_default: bool = False) -> Module:
         with NameManager():  # Automatic names are then the same in every bucket.
@@ -90,6 +115,14 @@ class BucketingModule(BaseModule):
     def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None:
         self.switch_bucket(data_batch.bucket_key, data_batch.provide_data, data_batch.provide_label)
         self._current.forward(data_batch, is_train)
+
+    def backward(self, out_grads: NDArray | Sequence[NDArray] | None = None) -> None:
+        self._current.backward(out_grads)
+
+    def _require_loss_for(self, train_data: Any) -> None:
+        # A subclass may give `backward` gradients of its own.
+        if not self._overrides(BucketingModule, "backward", "forward_backward"):
+            self._default._require_loss_for(train_data)
 
     def _outputs_without_padding(self, batch: DataBatch) -> list[NDArray]:
         return self._current._outputs_without_padding(batch)

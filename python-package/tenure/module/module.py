@@ -24,8 +24,9 @@ from tenure.model import _Params, _Prefix
 from tenure.module._filling import fill
 from tenure.module._padding import Padding
 from tenure.module._pairing import ignored_label, in_order_of_outputs, names_in, paired
+from tenure.module._real_gradients import differentiate_real_samples
 from tenure.module._repeats import DEFAULT_OPTIONS, OptimizerChoice, require_values
-from tenure.module._updates import Updates
+from tenure.module._updates import PassSizes, Updates, is_sum_over_samples
 from tenure.module.base_module import _DEFAULT_INITIALIZER, BaseModule, _Named
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
@@ -95,6 +96,8 @@ class Module(BaseModule):
         self._executor: Executor
         self._updates: Updates
         self._summed: set[str] = set()  # The parameters whose gradients are added to.
+        self._summed_inputs: set[str] = set()
+        self._pass_sizes = PassSizes()
         self._data_shapes: list[DataDesc] = []
         self._label_shapes: list[DataDesc] | None = None
         self._unbound_params: tuple[_Params, _Params] | None = None
@@ -109,6 +112,7 @@ class Module(BaseModule):
         self._padding: Padding | None = None
         self._is_training = False
         self._real_outputs: list[NDArray] | None = None  # Of a second pass, without the padding.
+        self._statistics_before: _Params = {}  # The auxiliary states before a padded batch ran.
 
     @staticmethod
     def load(
@@ -119,9 +123,13 @@ class Module(BaseModule):
         with _apart():
             symbol, arguments, states = model._load_checkpoint(prefix, epoch, states_file)
         module = Module(symbol, **kwargs)
-        module._unbound_params, module.params_initialized = (arguments, states), True
-        module._states_file = states_file
+        module._adopt((arguments, states), states_file)
         return module
+
+    def _adopt(self, params: tuple[_Params, _Params], states_file: str | None) -> None:
+        """Keeps a checkpoint's parameters for `bind`, and its states for `init_optimizer`."""
+        self._unbound_params, self._states_file = params, states_file
+        self.params_initialized = True
 
     def save_checkpoint(
         self,
@@ -169,8 +177,9 @@ class Module(BaseModule):
 
     def _require_loss_for(self, train_data: Any) -> None:
         # An exported network has no loss, so training it would minimize the sum of its scores.
-        # A subclass may give `backward` gradients of its own.
-        if type(self) is not Module or not getattr(train_data, "provide_label", None):
+        if self._overrides(Module, "backward", "forward_backward"):  # It may give gradients.
+            return
+        if not getattr(train_data, "provide_label", None):
             return
         labels = {*self._label_names, *self._head_labels, *names_in(train_data.provide_label)}
         if labels.isdisjoint(self._symbol.list_arguments()) and not any(
@@ -225,6 +234,7 @@ class Module(BaseModule):
         if shared_module is None and self.params_initialized:
             fill(executor, self._param_names, *(self._unbound_params or self._parameters()))
         self._summed = {name for name in self._param_names if requests[name] == "add"}
+        self._summed_inputs = {name for name in self._data_names if requests[name] == "add"}
         self._executor, self._unbound_params, self.binded = executor, None, True
         self._data_shapes, self._label_shapes = data, labels or None
         self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
@@ -232,6 +242,8 @@ class Module(BaseModule):
         self._labels_for_metrics = in_order_of_outputs(
             self._symbol, names_in(labels) or self._label_names, self._label_names
         )
+        self._padding = self._real_outputs = None
+        self._pass_sizes = PassSizes() if shared_module is None else shared_module._pass_sizes
         if shared_module is not None:
             self.params_initialized = True
             if shared_module.optimizer_initialized:
@@ -264,6 +276,7 @@ class Module(BaseModule):
                         f"{arrays[name].shape}, not {old.shape}"
                     )
         self._executor, self._data_shapes = executor, data
+        self._padding = self._real_outputs = None
         if not set(names_in(labels)) < set(names_in(self._label_shapes)):
             self._label_shapes = labels or self._label_shapes
 
@@ -339,6 +352,8 @@ class Module(BaseModule):
     ) -> None:
         """An optimizer that is given by name divides gradients by the batch size of all ranks.
 
+        That is the size of each update's own batch or, for a loss that is a mean already, the
+        present size. A `rescale_grad` among the options replaces it.
         With "dist_sync", every rank takes rank 0's parameters here.
         """
         self._require()
@@ -347,20 +362,25 @@ class Module(BaseModule):
                 self._optimizer_choice.require_same(kvstore, optimizer, optimizer_params)
             self.logger.warning("the optimizer is initialized already; see force_init")
             return
-        first, store = self._data_shapes[0], stores._for_training(kvstore)
-        batch_size = first.shape[max(DataDesc.get_batch_axis(first.layout), 0)]
+        store = stores._for_training(kvstore)
         if store:
             self._share_params(store)
-        self._updates = Updates(
-            self._symbol, self._param_names, batch_size, store, optimizer, optimizer_params
+        choice = OptimizerChoice(store, optimizer, optimizer_params)
+        symbol, size = self._symbol, self._batch_size
+        is_sum = is_sum_over_samples(symbol, self._executor.outputs, size)
+        updates = Updates(
+            symbol, self._param_names, size, store, optimizer, optimizer_params, is_sum
         )
+        if self._states_file is not None:  # First, so that a failure can be mended and repeated.
+            updates.load(self._states_file, self._executor)
+        choice.made = updates.optimizer
+        self._updates, self._optimizer_choice, self._states_file = updates, choice, None
         self.optimizer_initialized = True
-        self._optimizer_choice = OptimizerChoice(
-            store, self._optimizer, optimizer, optimizer_params
-        )
-        if self._states_file is not None:
-            self.load_optimizer_states(self._states_file)
-            self._states_file = None
+
+    @property
+    def _batch_size(self) -> int:
+        first = self._data_shapes[0]
+        return first.shape[max(DataDesc.get_batch_axis(first.layout), 0)]
 
     @property
     def _optimizer(self) -> optimizers.Optimizer:
@@ -385,7 +405,10 @@ class Module(BaseModule):
         self._updates.save(fname, self._executor)
 
     def load_optimizer_states(self, fname: _Path) -> None:
-        """Restores the state and the counts of updates. The optimizer keeps its own settings."""
+        """Restores the state and the counts of updates. The optimizer keeps its own settings.
+
+        It raises if they were saved with a scheduler that seems to have been forgotten.
+        """
         self._require(optimizer=True)
         self._updates.load(fname, self._executor)
 
@@ -413,18 +436,32 @@ class Module(BaseModule):
 
     def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None:
         """Runs a batch, of any shape that suits the parameters; by default as bound."""
-        self._feed(data_batch)
-        self._is_training = self.for_training if is_train is None else is_train
+        self._begin(data_batch, self.for_training if is_train is None else is_train)
         self._executor.forward(self._is_training)
 
-    def _infer(self, data_batch: DataBatch) -> None:
-        if type(self).forward is not Module.forward:
-            return super()._infer(data_batch)
+    def _begin(self, data_batch: DataBatch, is_train: bool) -> None:
         self._feed(data_batch)
-        self._is_training = False
+        self._is_training, self._statistics_before = is_train, {}
+        if is_train and self._padding is not None:
+            with _apart():
+                self._statistics_before = {n: a.copy() for n, a in self._executor.aux_dict.items()}
+
+    def forward_backward(self, data_batch: DataBatch) -> None:
+        if self._overrides(Module, "forward", "backward"):
+            return super().forward_backward(data_batch)
+        self._begin(data_batch, True)
+        # `backward` runs the real samples of a padded batch again, so this pass need keep nothing.
+        _native.executor_forward(self._executor._bound, True, self._padding is None)
+        return self.backward()
+
+    def _infer(self, data_batch: DataBatch) -> None:
+        if self._overrides(Module, "forward"):
+            return super()._infer(data_batch)
+        self._begin(data_batch, False)
         return _native.executor_forward(self._executor._bound, False, False)
 
     def backward(self, out_grads: NDArray | Sequence[NDArray] | None = None) -> None:
+        """The samples that pad the batch add nothing, unless `out_grads` gives them gradients."""
         self._require()
         if not self.for_training:
             raise StateError("bind with for_training=True before backward")
@@ -434,7 +471,29 @@ class Module(BaseModule):
             name for name in needed if name in self._executor.arg_dict and name not in fed
         ]:
             raise StateError(f"the loss needs {unfed}, but the batches provide only {sorted(fed)}")
-        self._executor.backward(out_grads)
+        if self._padding is not None and out_grads is None:
+            samples = self._backward_without(self._padding)
+        else:
+            self._executor.backward(out_grads)
+            samples = self._batch_size
+        self._pass_sizes.note(samples, adds=bool(self._summed))
+
+    def _backward_without(self, padding: Padding) -> int:
+        """Returns how many samples the gradients are the sum of."""
+        with _apart():
+            self._executor.copy_params_from({}, self._statistics_before)
+            if padding.real == 0:
+                return 0
+            self._real_outputs, samples = differentiate_real_samples(
+                self._executor,
+                padding,
+                [*self._data_shapes, *(self._label_shapes or ())],
+                self._state_names,
+                self._parameters()[0],
+                self._is_training,
+                self._summed_inputs,
+            )
+        return samples
 
     def update(self) -> None:
         """Applies the optimizer to the gradients, summed over the ranks, once.
@@ -442,7 +501,8 @@ class Module(BaseModule):
         With `grad_req="add"`, they are those of all backward passes since the last update.
         """
         self._require(optimizer=True)
-        self._updates.apply(self._executor, self._summed)
+        self._updates.apply(self._executor, self._summed, self._pass_sizes.mean(self._batch_size))
+        self._pass_sizes.clear()
 
     def _join(self) -> None:
         self._updates.join(self._executor, self._summed)
@@ -462,9 +522,8 @@ class Module(BaseModule):
         if can_repeat and is_unclear and self._real_outputs is None:
             inputs = [*self._data_shapes, *(self._label_shapes or ())]
             with _apart():
-                self._real_outputs = padding.run_real_samples(
-                    self._executor, inputs, self._parameters()[0]
-                )
+                if smaller := padding.without(self._executor, inputs, self._parameters()[0]):
+                    self._real_outputs = smaller[0].forward(False, **smaller[1])
         return self._real_outputs or [padding.cut(output) for output in outputs]
 
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:

@@ -118,7 +118,8 @@ class LARS(_Fused):
     def set_wd_mult(self, args_wd_mult: Mapping[Any, float]) -> None:
         """Here only names that end in _weight decay by default."""
         exempt = {name: 0.0 for name in self.idx2name.values() if not name.endswith("_weight")}
-        super().set_wd_mult({**exempt, **self._from_symbol("__wd_mult__"), **args_wd_mult})
+        super().set_wd_mult(args_wd_mult)
+        self.wd_mult |= {**exempt, **self._from_symbol("__wd_mult__"), **args_wd_mult}
 
     def _attributes(self, indices: Sequence[_Index]) -> dict[str, Any]:
         if self._counted != self.num_update:

@@ -13,8 +13,9 @@ from tenure import ndarray as nd
 from tenure._scope import _apart
 from tenure.base import BadFileError, MismatchError, NotSupportedError, _Path
 from tenure.context import Context
+from tenure.lr_scheduler import _DefaultRate
 from tenure.ndarray import NDArray
-from tenure.optimizer.optimizer import _Index
+from tenure.optimizer.optimizer import Optimizer, _Index
 
 if TYPE_CHECKING:
     from tenure.optimizer._updater import Updater
@@ -31,6 +32,8 @@ _NOT_SAVED = {
     "_index_update_count",
     "_master_stamps",
     "_progress",
+    "_known_names",
+    "_unchecked_multipliers",
     "_symbol_attributes",
     "lr_scheduler",
 }
@@ -163,10 +166,31 @@ def _require_same_scheduler(name: str, description: Any, scheduler: object) -> N
         )
 
 
-def load(path: _Path, updater: Updater, shapes: Shapes | None, with_options: bool) -> None:
+def _refuse_forgotten_scheduler(name: str, description: Any, optimizer: Optimizer) -> None:
+    """For an optimizer that keeps its settings. A rate of its own shows that it wants none."""
+    had_scheduler = description.get("scheduler_class") or description["scheduler"]
+    if optimizer.lr_scheduler is not None or not had_scheduler:
+        return
+    if isinstance(optimizer.lr, _DefaultRate) or optimizer.lr == description["attributes"]["lr"]:
+        raise MismatchError(
+            f"{name} was saved with a {description.get('scheduler_class') or 'scheduler'}, but "
+            f"this optimizer has none, so the rate would go back to {optimizer.lr}; give it the "
+            "lr_scheduler again or, to go on without, another learning_rate or lr_scheduler=None "
+            "in optimizer_params"
+        )
+
+
+def load(
+    path: _Path,
+    updater: Updater,
+    shapes: Shapes | None,
+    with_options: bool,
+    needs_scheduler: bool = False,
+) -> None:
     """If the file does not fit, nothing changes. Counts of updates are always restored."""
     with _apart():
-        _restore(repr(os.fsdecode(path)), nd.load(path), updater, shapes, with_options)
+        name = repr(os.fsdecode(path))
+        _restore(name, nd.load(path), updater, shapes, with_options, needs_scheduler)
 
 
 def load_contents(contents: bytes, updater: Updater) -> None:
@@ -176,7 +200,12 @@ def load_contents(contents: bytes, updater: Updater) -> None:
 
 
 def _restore(
-    name: str, arrays: Any, updater: Updater, shapes: Shapes | None, with_options: bool
+    name: str,
+    arrays: Any,
+    updater: Updater,
+    shapes: Shapes | None,
+    with_options: bool,
+    needs_scheduler: bool = False,
 ) -> None:
     optimizer = updater.optimizer
     try:
@@ -186,6 +215,8 @@ def _restore(
         _require_match(name, description, updater, shapes)
         if with_options:
             _require_same_scheduler(name, description, optimizer.lr_scheduler)
+        elif needs_scheduler:
+            _refuse_forgotten_scheduler(name, description, optimizer)
         parameters = dict(zip(shapes, description["parameters"], strict=True))
         states = {k: _decode(p["state"], arrays) for k, p in parameters.items() if "state" in p}
         counts = {k: int(p["updates"]) for k, p in parameters.items() if p["updates"] is not None}

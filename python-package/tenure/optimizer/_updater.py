@@ -43,10 +43,19 @@ class Updater:
         self._apply(index, grad, weight)
 
     def _describe(
-        self, names: Mapping[int, str] | None = None, params: Mapping[int, Any] | None = None
+        self,
+        names: Mapping[int, str] | None = None,
+        params: Mapping[int, Any] | None = None,
+        other_names: Sequence[str] = (),
     ) -> None:
-        """Tells what the indices stand for. Another updater of the optimizer may have others."""
+        """Tells what the indices stand for. Another updater of the optimizer may have others.
+
+        `other_names` may have multipliers too, which do nothing.
+        """
         self._names, self._params = _Lent(names or {}), _Lent(params or {})
+        indices = [*self._names, *self._params]
+        own_names = filter(None, map(self._name_of, indices))
+        self.optimizer._known_names.update(indices, own_names, other_names)
         self._take_turn()
 
     def _name_of(self, index: _Index) -> str | None:
@@ -79,6 +88,8 @@ class Updater:
                 self._apply(indices, grads, weights)
                 return
         self._take_turn()
+        if self.optimizer._unchecked_multipliers and (self._names or self._params):
+            self.optimizer._check_multipliers()
         states, due = self.states, []
         for position, key in enumerate(indices):
             if key not in states:

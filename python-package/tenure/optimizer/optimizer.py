@@ -11,8 +11,9 @@ import numpy as np
 from tenure import _dtypes, _native
 from tenure import ndarray as nd
 from tenure._registry import Registry
-from tenure.lr_scheduler import _offer_rate
+from tenure.lr_scheduler import _DefaultRate, _offer_rate
 from tenure.ndarray import NDArray
+from tenure.optimizer._checks import require_known_keys, require_rate
 
 __all__ = ["Optimizer", "create", "register"]
 
@@ -74,7 +75,9 @@ class Optimizer:
         param_dict: Mapping[Any, Any] | None = None,
     ) -> None:
         self.rescale_grad, self.wd, self.clip_gradient = rescale_grad, wd, clip_gradient
-        self.lr = 0.01 if learning_rate is None else float(learning_rate)
+        rate = _DefaultRate(0.01) if learning_rate is None else learning_rate
+        self.lr = rate if isinstance(rate, _DefaultRate) else float(rate)
+        require_rate(self.lr)
         self.lr_scheduler = lr_scheduler
         if learning_rate is not None:
             _offer_rate(lr_scheduler, learning_rate)
@@ -86,8 +89,12 @@ class Optimizer:
         self._progress: _Progress | None = None  # Whose counts those are.
         self._master_stamps: dict[_Index, tuple[int, int]] = {}
         self._symbol_attributes: dict[str, dict[str, str]] = {} if sym is None else sym.attr_dict()
+        # The names and indices of all its trainers and modules, and the tables to hold to them.
+        self._known_names: set[_Index] = set()
+        self._unchecked_multipliers: dict[str, Mapping[Any, float]] = {}
         self.set_lr_mult({})
         self.set_wd_mult({})
+        self._unchecked_multipliers.clear()  # A subclass's defaults are not the program's.
 
     @staticmethod
     def register(klass: _Class) -> _Class:
@@ -106,14 +113,20 @@ class Optimizer:
     def set_learning_rate(self, lr: float) -> None:
         if self.lr_scheduler is not None:
             raise UserWarning("the learning rate comes from the scheduler, and cannot be set")
+        require_rate(lr)
         self.lr = lr
 
     def set_lr_mult(self, args_lr_mult: Mapping[Any, float]) -> None:
-        """Sets multipliers of the learning rate, by name or by index."""
+        """Sets multipliers of the learning rate, by name or by index.
+
+        The next step of a trainer or module raises if a name is misspelt, here or for the decay.
+        """
+        self._unchecked_multipliers["set_lr_mult"] = dict(args_lr_mult)
         self.lr_mult = {**self._from_symbol("__lr_mult__"), **args_lr_mult}
 
     def set_wd_mult(self, args_wd_mult: Mapping[Any, float]) -> None:
         """Sets multipliers of the decay. Names that end in neither _weight nor _gamma get 0."""
+        self._unchecked_multipliers["set_wd_mult"] = dict(args_wd_mult)
         exempt = {n: 0.0 for n in self.idx2name.values() if not n.endswith(("_weight", "_gamma"))}
         self.wd_mult = {**exempt, **self._from_symbol("__wd_mult__"), **args_wd_mult}
 
@@ -175,6 +188,12 @@ class Optimizer:
         self.lr_mult = self._from_symbol("__lr_mult__") | self.lr_mult
         self.wd_mult = self._from_symbol("__wd_mult__") | self.wd_mult
 
+    def _check_multipliers(self) -> None:
+        known = {*self._known_names, *self.idx2name.values(), *self._symbol_attributes}
+        for setter, given in self._unchecked_multipliers.items():
+            require_known_keys(setter, given, known)
+        self._unchecked_multipliers.clear()
+
     def _update_count(self, index: _Index | Sequence[_Index]) -> None:
         counts, before = self._index_update_count, 0
         if (progress := self._progress) is not None:
@@ -203,7 +222,8 @@ class Optimizer:
         return [v * self._multiplier(i, given) for v, i in zip(values, indices, strict=True)]
 
     def _get_lrs(self, indices: Sequence[_Index]) -> list[float]:
-        return self._scaled_rates(self.learning_rate, indices)
+        require_rate(rate := self.learning_rate)
+        return self._scaled_rates(rate, indices)
 
     def _get_wds(self, indices: Sequence[_Index]) -> list[float]:
         decay, params, given, decays = self.wd, self.param_dict, self.wd_mult, []

@@ -15,6 +15,7 @@ from tenure.base import ArgumentError, MismatchError, _Path
 from tenure.context import Context
 from tenure.gluon._late_parameters import Collections
 from tenure.gluon.parameter._parameter import Constant, Contexts, Init, Parameter
+from tenure.gluon.parameter._spelling import TRAINING_ATTRIBUTES
 from tenure.ndarray import NDArray
 
 _NAMES_SHOWN = 8
@@ -180,7 +181,16 @@ class ParameterDict:
     def setattr(self, name: str, value: object) -> None:
         """Sets an attribute, such as "grad_req" or "lr_mult", of every parameter."""
         for param in self.values():
+            param._refuse_misspelling(name)
+        for param in self.values():
             setattr(param, name, value)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in TRAINING_ATTRIBUTES:
+            raise ArgumentError(
+                f"setting {name} of a ParameterDict would do nothing; call setattr({name!r}, value)"
+            )
+        super().__setattr__(name, value)
 
     def save(self, filename: _Path, strip_prefix: str = "") -> None:
         if strays := [name for name in self if not name.startswith(strip_prefix)]:

@@ -17,6 +17,7 @@ from tenure._scope import _apart
 from tenure.base import ArgumentError, MismatchError, StateError, _refuse
 from tenure.context import Context, current_context
 from tenure.gluon._edition import Edition, Watched
+from tenure.gluon.parameter._spelling import meant_by
 from tenure.initializer import Initializer
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
@@ -103,6 +104,18 @@ class Parameter(Watched):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__} {self.name} (shape={self.shape}, dtype={self.dtype})"
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if type(self) is Parameter and "_grad_req" in self.__dict__:  # A subclass may add any.
+            self._refuse_misspelling(name)
+        super().__setattr__(name, value)
+
+    def _refuse_misspelling(self, name: str) -> None:
+        is_new = name not in self.__dict__ and not hasattr(type(self), name)
+        if is_new and (meant := meant_by(name)):
+            raise ArgumentError(
+                f"setting {name!r} of parameter {self.name!r} would do nothing; use {meant!r}"
+            )
 
     def _is_fixed_by_traces(self, name: str) -> bool:
         return name not in _STORAGE

@@ -11,6 +11,7 @@ private[tenure] final class ArrayInfo(words: Array[Long], index: Int) {
   def context: Context =
     new Context(if (words(start + 2) == TnConstants.TN_DEVICE_GPU) "gpu" else "cpu", words(start + 3).toInt)
   def hasGradient: Boolean = words(start + 4) != TnConstants.TN_GRADIENT_NULL
+  def addsGradients: Boolean = words(start + 4) == TnConstants.TN_GRADIENT_ADD
 
   def shape: Shape = new Shape(words.slice(firstSize, firstSize + rank).map { size =>
     Errors.refuse(size > Int.MaxValue, s"on the JVM, an axis of $size elements")

@@ -29,15 +29,16 @@ object Autograd {
   def recording(): Mode = new Mode(Recording | Training)
   def paused(): Mode = new Mode(0)
 
-  /** It holds for the thread that made it, until it is closed. */
+  /** It holds for the thread that made it, until that closes it, or until the end of the `record` or `pause` block in
+    * which it was made. Of several that are open the latest holds, in whatever order they are closed.
+    */
   final class Mode private[Autograd] (modes: Long) extends AutoCloseable {
-    private var thread = ThreadState()
-    private val before = thread.modes
-    thread.modes = modes
+    private val thread = ThreadState()
+    private val opened = thread.openModes(modes)
 
-    override def close(): Unit = if (thread != null) {
-      thread.modes = before
-      thread = null
+    override def close(): Unit = if (!opened.isClosed) {
+      if (ThreadState() ne thread) throw new StateError("an Autograd mode must be closed by the thread that made it")
+      thread.closeModes(opened)
     }
   }
 

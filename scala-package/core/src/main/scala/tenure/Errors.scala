@@ -48,22 +48,25 @@ private[tenure] object Errors {
   import TnConstants._
 
   def of(status: Int, message: String): TenureError = status match {
-    case TN_ERROR_INVALID_ARGUMENT => new ArgumentError(message)
-    case TN_ERROR_INVALID_HANDLE   => new DisposedError(message)
-    case TN_ERROR_INVALID_STATE    => new StateError(message)
-    case TN_ERROR_OUT_OF_RANGE     => new OutOfRangeError(message)
-    case TN_ERROR_OUT_OF_MEMORY    => new OutOfNativeMemoryError(message)
-    case TN_ERROR_NOT_SUPPORTED    => new NotSupportedError(message)
-    case TN_ERROR_BUFFER_TOO_SMALL => new BufferTooSmall(message)
-    case TN_ERROR_FILE_NOT_FOUND   => new FileNotFoundError(message)
-    case TN_ERROR_BAD_FILE         => new BadFileError(message)
-    case TN_ERROR_IO               => new FileError(message)
-    case _                         => new TenureError(message)
+    case TN_ERROR_INVALID_ARGUMENT                                    => new ArgumentError(message)
+    case TN_ERROR_INVALID_HANDLE if message.contains(Wording.GotNull) => new ArgumentError(message)
+    case TN_ERROR_INVALID_HANDLE                                      => new DisposedError(message)
+    case TN_ERROR_INVALID_STATE                                       => new StateError(message)
+    case TN_ERROR_OUT_OF_RANGE                                        => new OutOfRangeError(message)
+    case TN_ERROR_OUT_OF_MEMORY                                       => new OutOfNativeMemoryError(message)
+    case TN_ERROR_NOT_SUPPORTED                                       => new NotSupportedError(message)
+    case TN_ERROR_BUFFER_TOO_SMALL                                    => new BufferTooSmall(message)
+    case TN_ERROR_FILE_NOT_FOUND                                      => new FileNotFoundError(message)
+    case TN_ERROR_BAD_FILE                                            => new BadFileError(message)
+    case TN_ERROR_IO                                                  => new FileError(message)
+    case _                                                            => new TenureError(message)
   }
 
   final class BufferTooSmall(message: String) extends TenureError(message)
 
   def check(condition: Boolean, message: => String): Unit = if (!condition) throw new ArgumentError(message)
+
+  def requireArray(array: NDArray): Unit = check(array != null, s"expected an array, ${Wording.GotNull}")
 
   def refuse(isAskedFor: Boolean, what: => String): Unit =
     if (isAskedFor) throw new NotSupportedError(s"$what is not supported")

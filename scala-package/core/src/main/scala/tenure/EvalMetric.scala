@@ -30,8 +30,16 @@ abstract class EvalMetric(protected val name: String) {
   /** The names, and their values. */
   def get: (Array[String], Array[Float]) = (Array(name), Array(runningMean.toFloat))
 
-  /** The first value. */
-  final def value: Float = get._2(0)
+  /** The only value. It throws if there are several, as in a composite. */
+  final def value: Float = {
+    val (names, values) = get
+    if (values.length != 1)
+      throw new StateError(
+        s"the metric has ${values.length} values ${names.mkString("(", ", ", ")")}, not one; " +
+          "call get, or a composite's getMetric"
+      )
+    values(0)
+  }
 }
 
 private[tenure] object EvalMetric {
@@ -53,6 +61,7 @@ abstract class PairMetric private[tenure] (name: String) extends EvalMetric(name
       s"$name: there are ${labels.length} labels, but ${preds.length} outputs"
     )
     for ((label, pred) <- labels.zip(preds)) {
+      Errors.check(label != null && pred != null, s"$name: ${if (label == null) "a label" else "an output"} is null")
       val (sum, count) = Autograd.pause(EvalMetric.Update(measure(label.asInContext(pred.context), pred)))
       accumulate(sum, count)
     }
@@ -71,7 +80,8 @@ abstract class PairMetric private[tenure] (name: String) extends EvalMetric(name
 
   /** The sum of an operator's values for the errors, and their number. */
   private[tenure] def ofErrors(op: String, label: NDArray, pred: NDArray): (Double, Long) = {
-    val errors = Operation("_labels_for")(label, pred)().asType(DType.Float64) - pred.asType(DType.Float64)
+    val wide = pred.asType(DType.Float64)
+    val errors = Operation("_labels_for")(label, wide)().asType(DType.Float64) - wide
     (Operation("sum")(Operation(op)(errors)())().toFloat64Scalar, pred.size.toLong)
   }
 }

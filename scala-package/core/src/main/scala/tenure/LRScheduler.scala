@@ -6,6 +6,13 @@ private[tenure] object Rate {
   final val NotGiven = Float.MinValue
 
   def ifGiven(rate: Float): Option[Float] = Option.when(rate != NotGiven)(rate)
+
+  private val Rounding = 1e-7f // A schedule that ends at 0 may compute a little less.
+
+  def require(rate: Float): Unit = Errors.check(
+    rate >= -Rounding && rate < Float.PositiveInfinity,
+    s"the learning rate cannot be $rate${if (rate < 0) "; to ascend, negate the loss" else ""}"
+  )
 }
 
 /** It stands apart from [[LRScheduler]], because a class cannot define a setter for its constructor's parameter. */
@@ -70,7 +77,7 @@ private[tenure] final class RateOffer(val rate: Option[Float], val default: Floa
 @SerialVersionUID(1L)
 class FactorScheduler(step: Int, factor: Float) extends LRScheduler {
   Errors.check(step >= 1, s"step must be at least 1, not $step")
-  Errors.check(factor <= 1, s"factor must be at most 1, not $factor")
+  Errors.check(factor >= 0 && factor <= 1, s"factor must be at most 1 and at least 0, not $factor")
 
   override def apply(numUpdate: Int): Float =
     (baseLR * math.pow(factor.toDouble, ((numUpdate - 1).max(0) / step).toDouble)).toFloat
@@ -79,7 +86,7 @@ class FactorScheduler(step: Int, factor: Float) extends LRScheduler {
 /** Multiplies the rate by `factor` after each of the given numbers of updates. */
 @SerialVersionUID(1L)
 final class MultiFactorScheduler(steps: Array[Int], factor: Float) extends LRScheduler {
-  Errors.check(factor <= 1, s"factor must be at most 1, not $factor")
+  Errors.check(factor >= 0 && factor <= 1, s"factor must be at most 1 and at least 0, not $factor")
 
   override def apply(numUpdate: Int): Float =
     (baseLR * math.pow(factor.toDouble, steps.count(_ < numUpdate).toDouble)).toFloat

@@ -110,6 +110,7 @@ sealed class NDArray private[tenure] (ownCell: Cell) extends NativeResource(ownC
 
   /** Overwrites `other`, which has this shape, and returns it. */
   def copyTo(other: NDArray): NDArray = {
+    Errors.requireArray(other)
     if (other.dtype == dtype) Operation("_copyto").into(other)(this)("ctx" -> other.context)
     else Operation("Cast").into(other)(this)("dtype" -> other.dtype)
     other

@@ -44,9 +44,17 @@ private[tenure] trait NDArrayCreation {
   def fromLongs(values: Array[Long], shape: Shape): NDArray =
     HostCopy.create(values, values.length, DType.Int64, shape, null)
 
-  /** Takes elements of `dtype`, in the buffer's byte order, from the buffer, and advances it. */
-  def fromBuffer(buffer: ByteBuffer, shape: Shape, dtype: DType): NDArray =
-    ResourceScope.using()(zeros(shape, null, dtype).set(buffer))
+  /** Takes all that remains in the buffer, as elements of `dtype` in the buffer's byte order, and advances it. */
+  def fromBuffer(buffer: ByteBuffer, shape: Shape, dtype: DType): NDArray = ResourceScope.using() {
+    val array = zeros(shape, null, dtype)
+    val bytes = array.elements * dtype.bytes
+    Errors.check(
+      buffer.remaining <= bytes,
+      s"an array of shape $shape and type $dtype has $bytes bytes, but ${buffer.remaining} remain in the buffer; " +
+        "to read only a part, set the buffer's limit"
+    )
+    array.set(buffer)
+  }
 
   /** From arrays of floats or doubles, nested to any depth. */
   def toNDArray(sourceArr: Array[_], ctx: Context = null): NDArray = {

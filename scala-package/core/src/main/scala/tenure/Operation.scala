@@ -70,8 +70,20 @@ private[tenure] object Operation {
       attributes: Seq[(String, Any)]
   ): NDArrayFuncReturn = {
     val present = inputs.filter(_ != null).toIndexedSeq
-    if (out.nonEmpty) Operation(name).into(out: _*)(present: _*)(attributes: _*)
-    new NDArrayFuncReturn(if (out.nonEmpty) out.toArray else Operation(name).all(present, attributes))
+    try {
+      if (out.nonEmpty) Operation(name).into(out: _*)(present: _*)(attributes: _*)
+      new NDArrayFuncReturn(if (out.nonEmpty) out.toArray else Operation(name).all(present, attributes))
+    } catch {
+      case error: ArgumentError if present.length < inputs.length =>
+        val positions = inputs.indices.filter(inputs(_) == null).mkString(", ")
+        throw new ArgumentError(s"${error.getMessage}; null or left out, counting from 0: input $positions")
+    }
+  }
+
+  /** The inputs of an operator that takes any number, of which none can be left out. */
+  def listed(arrays: Array[NDArray]): Seq[NDArray] = {
+    arrays.foreach(Errors.requireArray)
+    arrays.toIndexedSeq
   }
 
   /** For MXNet's untyped forms. Arguments that are not arrays are the attributes, in their order. The two lists of

@@ -161,6 +161,12 @@ abstract class Optimizer extends Serializable with AutoCloseable {
 
   private[tenure] def holds(resource: NativeResource): Boolean = held.synchronized(held(resource.cell))
 
+  /** The optimizer's own rate, if a scheduler replaces it. */
+  private[tenure] def scheduledRate: Option[Float] = None
+
+  /** Whether it seems to repeat the settings of one with that `scheduledRate`, but for the scheduler. */
+  private[tenure] def lacksSchedulerOf(@annotation.unused savedRate: Float): Boolean = false
+
   private[tenure] def updatesOf(index: Int): Int = indexUpdateCount.getOrElse(index, 0)
 
   /** Counts go with the state that they describe, so each updater has its own, which it puts in force here. */
@@ -202,13 +208,16 @@ object Optimizer {
     *   whether 1 / `batchSize` applies on top of a factor that the program has set, and not only without one
     * @param aliases
     *   for each index, further names by which multipliers may be given; the first that has one counts
+    * @param followsBatch
+    *   whether a module replaces `batchSize` with that of each update
     */
   private[tenure] final case class Task(
       batchSize: Option[Double] = None,
       multipliesRescale: Boolean = false,
       aliases: IndexedSeq[Seq[String]] = Vector.empty,
       graph: Option[Graph] = None,
-      argNames: Option[Seq[String]] = None
+      argNames: Option[Seq[String]] = None,
+      followsBatch: Boolean = false
   )
 
   /** An updater has checked the gradients of the step that this thread is in, and will mark them as used. */

@@ -21,6 +21,13 @@ private[tenure] final class OptimizerFile(path: String, optimizer: Optimizer, we
   private val kind = new String(bytesIn(required("optimizer")), "UTF-8")
   Errors.check(kind == kindOf(optimizer), s"'$path' has the state of $kind, not of ${kindOf(optimizer)}")
 
+  for (rate <- arrays.get("scheduled_rate"))
+    Errors.check(
+      !optimizer.lacksSchedulerOf(rate.toScalar),
+      s"'$path' was saved with a scheduler, but this optimizer has none, so the rate would go back to its start; " +
+        "give it the lrScheduler again or, to go on without, another learningRate"
+    )
+
   val counts: Map[Int, Int] = required("updates").toIntArray.zipWithIndex.map(_.swap).toMap
   Errors.check(
     counts.size == weights.length,
@@ -77,6 +84,7 @@ private[tenure] object OptimizerFile {
         "optimizer" -> ofBytes(kindOf(optimizer).getBytes("UTF-8")),
         "updates" -> ofInts(weights.indices.map(optimizer.updatesOf).toArray)
       )
+      for (rate <- optimizer.scheduledRate) arrays("scheduled_rate") = NDArray.full(Shape(1), rate)
       for ((index, state) <- states.toSeq.sortBy(_._1)) {
         arrays(s"shape:$index") = ofInts(weights(index).shape.toArray)
         if (Contents.isOnlyResources(state))

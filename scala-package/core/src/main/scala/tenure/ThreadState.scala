@@ -4,11 +4,12 @@ import java.util.concurrent.atomic.AtomicLong
 
 /** What a thread's calls have in their TnCallContext, and its other ambient state. Nothing is inherited. */
 private[tenure] final class ThreadState private () {
-  import ThreadState.Frame
+  import ThreadState.{Frame, OpenModes}
 
   private val words = new Array[Long](ThreadState.Words)
   private var top: Frame = _
   var modes = 0L
+  private var latestModes: OpenModes = _ // Within the innermost `withModes`.
   private val submitter: Long = ThreadState.submitters.incrementAndGet()
   var trace = 0L
   var tracedReads: TracedReads = _
@@ -49,14 +50,40 @@ private[tenure] final class ThreadState private () {
 
   def withModes[A](changed: Long)(body: => A): A = {
     val before = modes
+    val latestBefore = latestModes
     modes = changed
+    latestModes = null
     try body
-    finally modes = before
+    finally {
+      modes = before
+      latestModes = latestBefore
+      leaveClosedModes()
+    }
+  }
+
+  def openModes(changed: Long): OpenModes = {
+    latestModes = new OpenModes(modes, latestModes)
+    modes = changed
+    latestModes
+  }
+
+  def closeModes(opened: OpenModes): Unit = {
+    opened.isClosed = true
+    leaveClosedModes()
+  }
+
+  private def leaveClosedModes(): Unit = while (latestModes != null && latestModes.isClosed) {
+    modes = latestModes.before
+    latestModes = latestModes.previous
   }
 }
 
 private[tenure] object ThreadState {
   private final class Frame(val owner: NativeResource, val previous: Frame)
+
+  final class OpenModes(val before: Long, val previous: OpenModes) {
+    var isClosed = false
+  }
 
   private val Words = 5
   private val submitters = new AtomicLong

@@ -4,7 +4,10 @@ import scala.util.matching.Regex
 
 /** The runtime's messages suit every language. This puts them in the words of the JVM's API. */
 private[tenure] object Wording {
+  val GotNull = "but got null"
+
   private val Phrases = Seq(
+    "but the handle is 0" -> GotNull,
     "ask that pass to retain the graph" -> "give that pass retainGraph = true",
     "while tracing" -> "while a model is being exported",
     "=True" -> "=true",

@@ -179,7 +179,7 @@ class ModuleSuite extends Checked {
   scoped("metrics measure what they say") {
     val (label, pred) = (vector(1, 0, 1), NDArray.array(Array(0.25f, 0.75f, 0.5f, 0.5f, 1f, 0f), Shape(3, 2)))
     def of(metric: EvalMetric, truth: NDArray = label, guess: NDArray = pred) = {
-      metric.update(truth, guess); metric.value
+      metric.update(truth, guess); metric.get._2(0)
     }
     val all = new CompositeEvalMetric
     Seq(new Accuracy, new TopKAccuracy(2), new F1, new CustomMetric((l, _) => l.size.toFloat, "count")).foreach(all.add)

@@ -60,6 +60,23 @@ object Ranks {
     model.getArgParams.toSeq.sortBy(_._1).map(_._2)
   }
 
+  /** Each pass adds 1 to the gradient of the bias. It is zeroed only while the ranks have uneven numbers of steps. */
+  private def summed(): Iterable[NDArray] = {
+    val net = new Dense(1)
+    val trainer = new Trainer(net, new SGD(1f, 0f, 0f), "dist_sync")
+    net(NDArray.zeros(1, 1))
+    val bias = net.parameters("bias")
+    bias.data.attachGrad("add")
+    def step(): Unit = {
+      Autograd.record(net(NDArray.zeros(1, 1))).backward()
+      trainer.step(1)
+    }
+    for (_ <- 0 to rank) { step(); bias.grad.set(0.0) }
+    trainer.join()
+    for (_ <- 1 to 3) step()
+    Seq(bias.data)
+  }
+
   private def run(args: Seq[String]): Iterable[NDArray] = args.head match {
     case "trainer" =>
       trained(1, steps)(
@@ -67,8 +84,11 @@ object Ranks {
         batch
       )
     case "uneven_trainer" => trained(2, 2 + 3 * rank)(step => step until step + 5 + rank, 5 + rank)
-    case "feedForward"    => fitted(new NDArrayIter(Array(features), Array(labels), batch / ranks), 1)
-    case "uneven_module"  =>
+    case "summed"         => summed()
+    case "padded_module"  =>
+      fitted(new NDArrayIter(Array(features.slice(0, 29)), Array(labels.slice(0, 29)), batch / ranks), 2)
+    case "feedForward"   => fitted(new NDArrayIter(Array(features), Array(labels), batch / ranks), 1)
+    case "uneven_module" =>
       val (begin, end) = if (rank == 0) (0, 30) else (30, 90)
       fitted(new NDArrayIter(Array(features.slice(begin, end)), Array(labels.slice(begin, end)), 10), 2)
     case "module_from_files" =>

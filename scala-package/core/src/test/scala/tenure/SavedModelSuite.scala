@@ -233,11 +233,12 @@ class SavedModelSuite extends Checked {
     } {
       val (source, target) = (allocate(32).order(order).position(3), allocate(32).order(order).position(3))
       Seq(1, 2).foreach(put(source, _))
-      val array = NDArray.fromBuffer(source.position(3), Shape(2), dtype)
+      fails[ArgumentError]("but 29 remain in the buffer")(NDArray.fromBuffer(source.position(3), Shape(2), dtype))
+      val array = NDArray.fromBuffer(source.limit(3 + 2 * dtype.bytes), Shape(2), dtype)
       assertValues(array, 1, 2)
       array.copyTo(target)
       assertEquals(Seq(source, target).map(_.position()), Seq.fill(2)(3 + 2 * dtype.bytes))
-      assertEquals(target.rewind(), source.rewind())
+      assertEquals(target.clear(), source.clear())
       intercept[java.nio.BufferUnderflowException](array.set(source.limit(2 * dtype.bytes - 1)))
     }
     assertEquals(ByteBuffer.wrap(vector(1).internal.getRaw).order(ByteOrder.nativeOrder).getFloat, 1f)

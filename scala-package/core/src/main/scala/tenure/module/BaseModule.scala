@@ -43,8 +43,8 @@ abstract class BaseModule extends ResourceOwner("a Module") {
       allowExtra: Boolean = false
   ): Unit
 
-  /** With `resetOptimizer`, it gets the parameters' names, and scales gradients by 1 / batch size, unless
-    * `setRescaleGrad` has given it a factor.
+  /** With `resetOptimizer`, it gets the parameters' names, and divides gradients by the size of each update's batch,
+    * unless `setRescaleGrad` has given it a factor.
     */
   def initOptimizer(
       kvstore: String = "local",

@@ -47,6 +47,14 @@ class Module(
   private var givenLabels, fedLabels = IndexedSeq.empty[String]
   private var isTraining = false
   private var outputsOfRealSamples: Option[IndexedSeq[NDArray]] = None // Of a second pass, without the padding.
+  private var statisticsBefore = Map.empty[String, NDArray] // The auxiliary states before a padded batch ran.
+  private var passSizes = PassSizes()
+
+  private def overrides(method: String, parameters: Class[_]*): Boolean =
+    !getClass.getMethod(method, parameters: _*).getDeclaringClass.isAssignableFrom(classOf[Module])
+  private lazy val hasOwnForward =
+    Seq(classOf[Option[_]], classOf[Boolean]).exists(overrides("forward", classOf[DataBatch], _))
+  private lazy val hasOwnBackward = overrides("backward", classOf[Array[NDArray]])
 
   override def getSymbol: Symbol = symbol
   override def binded: Boolean = executor != null
@@ -107,6 +115,7 @@ class Module(
     old.foreach(_.dispose())
     if (sharedModule.nonEmpty) hasValues = (arguments ++ states).keys.forall(shared.contains)
     trains = forTraining
+    passSizes = PassSizes()
     boundAs = Some((forTraining, inputsNeedGrad, gradReq))
     givenLabels = Vector.empty
     labelsForMetrics = Pairing.inOrderOfOutputs(symbol, if (label.isEmpty) labels else label.map(_.name), labels)
@@ -129,6 +138,7 @@ class Module(
   private def replaceExecutor(next: Executor, data: IndexedSeq[DataDesc], label: IndexedSeq[DataDesc]): Unit = {
     if (binded) executor.cell.free("when its Module was bound to other shapes")
     executor = next
+    padding = None
     boundData = data
     boundLabels = label
   }
@@ -193,23 +203,28 @@ class Module(
     else {
       requireBound()
       requireValues()
-      val size = boundData.head.shape(boundData.head.batchAxis).toDouble
+      val size = batchSize.toDouble
       val joined = KVStore.forTraining(this, kvstore)
       ownStore.foreach(_.dispose())
       ownStore = joined
       store = joined
       store.foreach(shareParams)
       val combined = store.fold(size)(ranks => ranks.allReduce(Nil, size) * ranks.numWorkers)
+      val isSumHere = PassSizes.isSumOverSamples(symbol, executor.outputs.toSeq, batchSize)
+      val isSum = store.fold(isSumHere)(_.allReduce(Nil, if (isSumHere) 1 else 2) == 1) // The ranks must agree.
       chosenOptimizer = Some(new OptimizerChoice(optimizer))
       replaceUpdater(Optimizer.getUpdater(optimizer).within(this))
       if (resetOptimizer) {
         val graph = Optimizer.Graph(paramNames.zipWithIndex.map(_.swap).toMap, symbol, symbol.attrMap())
-        updater.task = Optimizer.Task(Some(combined), graph = Some(graph))
+        updater.task = Optimizer.Task(Some(combined), graph = Some(graph), followsBatch = isSum)
         optimizer.learnNames(paramNames ++ symbol.listAuxiliaryStates())
       }
-      statesToLoad.foreach(loadOptimizerStates)
+      try statesToLoad.foreach(loadOptimizerStates)
+      catch { case failure: Throwable => replaceUpdater(null); throw failure } // A later call must load them too.
       statesToLoad = None
     }
+
+  private def batchSize: Int = boundData.head.shape(boundData.head.batchAxis)
 
   /** As `setArgNames` does, but only for this module's steps. */
   private[tenure] def decayOnlyWeights(): Unit = updater.task = updater.task.copy(argNames = Some(paramNames))
@@ -229,6 +244,20 @@ class Module(
   }
 
   override def forward(dataBatch: DataBatch, isTrain: Option[Boolean]): Unit = {
+    feed(dataBatch, isTrain.getOrElse(trains))
+    executor.run(isTraining, isTraining && trains)
+  }
+
+  override def forwardBackward(dataBatch: DataBatch): Unit =
+    if (hasOwnForward || hasOwnBackward) super.forwardBackward(dataBatch)
+    else {
+      feed(dataBatch, training = true)
+      // `backward` runs the real samples of a padded batch again, so this pass need keep nothing.
+      executor.run(isTrain = true, isRecorded = trains && padding.isEmpty)
+      backward()
+    }
+
+  private def feed(dataBatch: DataBatch, training: Boolean): Unit = {
     requireBound()
     requireValues()
     Errors.check(
@@ -238,7 +267,6 @@ class Module(
     val ownLabels = Option(dataBatch.label).getOrElse(Vector.empty)
     givenLabels = if (ownLabels.length > 1) dataBatch.labelNames else Vector.empty
     val label = Pairing.ordered(ownLabels.filter(_ => boundLabels.nonEmpty), givenLabels, boundLabels.map(_.name))
-    val training = isTrain.getOrElse(trains)
     Errors.check(
       label.length == boundLabels.length || label.isEmpty && !training,
       s"expected ${boundLabels.length} label arrays, not ${label.length}"
@@ -252,10 +280,17 @@ class Module(
     Autograd.pause(for ((desc, array) <- inputs) Conversion.write(array, executor.argDict(desc.name), desc.name))
     fedLabels = boundLabels.take(label.length).map(_.name)
     padding = Padding.of(dataBatch.pad, boundData.head.shape, boundData.head.batchAxis)
+    forgetRealOutputs()
+    isTraining = training
+    statisticsBefore.values.foreach(_.dispose())
+    statisticsBefore =
+      if (training && padding.nonEmpty) own(Autograd.pause(states.map { case (name, array) => name -> array.copy() }))
+      else Map.empty
+  }
+
+  private def forgetRealOutputs(): Unit = {
     outputsOfRealSamples.foreach(_.foreach(_.dispose()))
     outputsOfRealSamples = None
-    isTraining = training
-    executor.run(training, training && trains)
   }
 
   override private[tenure] def requireLabelsIn(batches: DataIter): Unit =
@@ -268,7 +303,10 @@ class Module(
     * `backward` gradients of its own.
     */
   override private[tenure] def requireLossFor(batch: DataBatch): Unit =
-    if (labels.isEmpty && getClass == classOf[Module] && Option(batch.label).exists(_.nonEmpty))
+    if (
+      labels.isEmpty && Option(batch.label).exists(_.nonEmpty) &&
+      !hasOwnBackward && !overrides("forwardBackward", classOf[DataBatch])
+    )
       Errors.check(
         Module.LossWithoutLabel.findFirstIn(symbol.toJson).nonEmpty,
         "the data has labels, but the symbol reads none and has no loss; end it with SoftmaxOutput, another loss " +
@@ -282,7 +320,10 @@ class Module(
     val canRepeat = !isTraining && contexts.length == 1 && outputsOfRealSamples.isEmpty
     for (rest <- padding if canRepeat && rest.real > 0 && !executor.outputs.forall(rest.isPlainlyIn))
       outputsOfRealSamples = own(Autograd.pause(ResourceScope.using() {
-        rest.runRealSamples(executor, boundData ++ boundLabels, arguments ++ states)
+        for ((pass, arrays) <- rest.without(executor, symbol, boundData ++ boundLabels, arguments ++ states)) yield {
+          pass.forward(isTrain = false, arrays: _*)
+          pass.outputs.toVector.map(_.detach())
+        }
       }))
     outputsOfRealSamples.fold(super.realOutputs())(_.map(_.detach()))
   }
@@ -297,11 +338,33 @@ class Module(
     Pairing.ordered(real, unnamed, labelsForMetrics)
   }
 
+  /** The samples that pad the batch add nothing, unless `outGrads` gives them gradients. */
   override def backward(outGrads: Array[NDArray]): Unit = {
     requireBound()
     if (trains && fedLabels.length < labels.length)
       throw new StateError(s"the loss needs ${labels.diff(fedLabels).mkString(", ")}, which the batch did not provide")
-    executor.backward(Option(outGrads).getOrElse(Array.empty[NDArray]))
+    val heads = Option(outGrads).getOrElse(Array.empty[NDArray])
+    val samples = padding.filter(_ => heads.isEmpty && isTraining && trains) match {
+      case Some(rest) => backwardWithout(rest)
+      case None       => executor.backward(heads); batchSize
+    }
+    passSizes = passSizes.after(samples, addsGradients)
+  }
+
+  private def addsGradients: Boolean = boundAs.exists(_._3 == "add")
+
+  /** Returns how many samples the gradients are the sum of. */
+  private def backwardWithout(rest: Padding): Int = Autograd.pause {
+    for ((name, values) <- statisticsBefore) values.copyTo(states(name))
+    var samples = 0
+    forgetRealOutputs()
+    if (rest.real > 0) outputsOfRealSamples = Some(own(ResourceScope.using() {
+      val (outputs, count) =
+        RealPass.run(executor, symbol, rest, boundData ++ boundLabels, arguments ++ states, addsGradients)
+      samples = count
+      outputs
+    }))
+    samples
   }
 
   /** With the `gradReq` "add", the gradients are those of all backward passes since the last update. */
@@ -309,12 +372,24 @@ class Module(
 
   override private[tenure] def updateWith(hasBatch: Boolean): Boolean = {
     require(updater != null, "initOptimizer")
-    def named = gradients.map { case (index, gradient, _) => paramNames(index) -> gradient }
-    if (hasBatch) keepNewGradients()
-    val isDue = store.forall(_.allReduce(named, if (hasBatch) 1 else 0) != 0)
-    if (isDue) updater.applyChecked(gradients)
-    if (isDue && boundAs.exists(_._3 == "add")) Autograd.pause(gradients.foreach(_._2.set(0.0)))
-    isDue
+    val ownSize = if (hasBatch) passSizes.mean(batchSize) else 0
+    if (ownSize != 0) keepNewGradients()
+    val size = store.fold(ownSize)(sumGradients(_, ownSize))
+    if (size != 0) {
+      if (updater.task.followsBatch) updater.task = updater.task.copy(batchSize = Some(size))
+      updater.applyChecked(gradients)
+      if (addsGradients) Autograd.pause(gradients.foreach(_._2.set(0.0)))
+    }
+    passSizes = PassSizes()
+    size != 0
+  }
+
+  /** Returns the batch size of all ranks together. */
+  private def sumGradients(ranks: KVStore, ownSize: Double): Double = ResourceScope.using() {
+    val total = NDArray.full(Shape(1), ownSize, Context.cpu())
+    val named = gradients.map { case (index, gradient, _) => paramNames(index) -> gradient }
+    ranks.allReduce(named :+ ("the batch size" -> total), ownSize)
+    total.toFloat64Scalar
   }
 
   /** A gradient that this batch's backward pass did not reach is zero. */

@@ -31,28 +31,53 @@ private[tenure] final case class Padding(leading: Vector[Int], size: Int, real: 
   /** Whether the output has a row for each sample, and no other axis could be the batch's. */
   def isPlainlyIn(output: NDArray): Boolean = leading.isEmpty && output.shape.toVector.lastIndexOf(size) == 0
 
-  /** The outputs of a pass without the padding, or None if the symbol fixes the batch size. */
-  def runRealSamples(
+  /** A copy of an input, in which the real samples repeat in place of the padding. */
+  def refill(array: NDArray, axis: Int): NDArray = {
+    val (shape, steps) = (array.shape.toVector, leading.product)
+    if (shape.lift(axis).contains(size)) {
+      val rows = NDArray.fromInts(Array.tabulate(size)(_ % real), Shape(size)).asInContext(array.context)
+      Operation("take")(array, rows)("axis" -> axis)
+    } else if (axis < 0 || shape.head % size != 0) array.copy()
+    else refill(array.reshape(Shape(if (shape.head == steps * size) steps else 1, size, -1)), 1).reshape(array.shape)
+  }
+
+  /** An executor for the real samples, and its inputs, or None if the symbol fixes their number. It shares the memory
+    * of the given executor's arguments.
+    */
+  def without(
       executor: Executor,
+      symbol: Symbol,
       inputs: Seq[DataDesc],
       parameters: Map[String, NDArray]
-  ): Option[IndexedSeq[NDArray]] = {
-    val arrays = inputs.map(desc => desc.name -> cutInput(executor.argDict(desc.name), Some(desc)))
-    val shapes = (arrays ++ parameters).map { case (name, array) => name -> array.shape }.toMap
-    val smaller =
-      try Some(executor.reshape(partialShaping = true, allowUpSizing = true, shapes))
-      catch { case _: ArgumentError => None }
-    smaller.map { pass =>
-      pass.forward(isTrain = false, arrays: _*)
-      pass.outputs.toVector.map(_.detach())
+  ): Option[(Executor, Seq[(String, NDArray)])] =
+    if (isNamedByAReshape(symbol)) None
+    else {
+      val arrays = inputs.map(desc => desc.name -> cutInput(executor.argDict(desc.name), Some(desc)))
+      val shapes = (arrays ++ parameters).map { case (name, array) => name -> array.shape }.toMap
+      // A custom operator's own check of its shapes may throw the last two.
+      val smaller =
+        try Some(executor.reshape(partialShaping = true, allowUpSizing = true, shapes))
+        catch { case _: ArgumentError | _: IllegalArgumentException | _: AssertionError => None }
+      // A single sample also fits an array that has the full batch size, by broadcasting.
+      def isBroadcast(pass: Executor) =
+        real == 1 && pass.outputs
+          .lazyZip(executor.outputs)
+          .exists((own, all) => isPlainlyIn(all) && own.shape == all.shape)
+      smaller.filterNot(isBroadcast).map((_, arrays))
     }
-  }
+
+  /** A reshape to (batch size, -1, ...) may take fewer samples too, but would mix them. */
+  private def isNamedByAReshape(symbol: Symbol): Boolean =
+    Padding.ReshapeTarget.findAllMatchIn(symbol.toJson).exists { found =>
+      "-?[0-9]+".r.findAllIn(found.group(1)).toSeq.lift(leading.length).contains(size.toString)
+    }
 
   private def cutAlong(axis: Int, array: NDArray) =
     if (axis == 0) array.slice(0, real) else Operation("slice_axis")(array)("axis" -> axis, "begin" -> 0, "end" -> real)
 }
 
 private[tenure] object Padding {
+  private val ReshapeTarget = """"op":\s*"[Rr]eshape"[^}]*"shape":\s*"([^"]*)"""".r
 
   /** None if all samples are real. */
   def of(pad: Int, data: Shape, batchAxis: => Int): Option[Padding] = Option.when(pad != 0) {

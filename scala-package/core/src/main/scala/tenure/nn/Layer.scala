@@ -29,6 +29,7 @@ abstract class Layer extends ResourceOwner("a Layer") {
 
   /** A new array. */
   final def apply(x: NDArray): NDArray = use { _ =>
+    Errors.requireArray(x)
     val caller = Layer.running.get
     if (caller != null) caller.noteRunOf(this)
     Layer.running.set(this)

@@ -35,7 +35,15 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
   }
 
   /** Takes part in the other ranks' steps until all have called this. It is for ranks with uneven numbers of batches. */
-  def join(): Unit = while (store.nonEmpty && update(0)) ()
+  def join(): Unit = if (store.nonEmpty) Autograd.pause(ResourceScope.using() {
+    // The other ranks' gradients must not stay in those that this one goes on adding to.
+    val kept = accumulating.map(parameter => parameter.grad -> parameter.grad.copy())
+    while (update(0)) ()
+    for ((gradient, values) <- kept) values.copyTo(gradient)
+  })
+
+  private def accumulating =
+    parameters.filter(parameter => parameter.isInitialized && parameter.data.info.addsGradients)
 
   private def update(batchSize: Int): Boolean = use { _ =>
     val ready = parameters.indices.filter(parameters(_).isInitialized)
@@ -45,10 +53,14 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
     val (size, fresh) =
       store.fold[(Double, Seq[Int])]((batchSize.toDouble, here))(sumGradients(_, ready, here, batchSize))
     val isDue = size != 0 && fresh.nonEmpty
-    if (isDue) {
-      updater.task = updater.task.copy(batchSize = Some(size))
-      updater.applyChecked(fresh.map(index => (index, parameters(index).grad, parameters(index).data)))
-    }
+    try
+      if (isDue) {
+        updater.task = updater.task.copy(batchSize = Some(size))
+        updater.applyChecked(fresh.map(index => (index, parameters(index).grad, parameters(index).data)))
+      }
+    finally
+      // Each rank keeps its share of a sum, which then counts once if it is not zeroed.
+      for (ranks <- store; parameter <- accumulating) Autograd.pause(parameter.grad /= ranks.numWorkers.toDouble)
     isDue
   }
 
@@ -56,7 +68,8 @@ final class Trainer(net: Layer, val optimizer: Optimizer, kvstore: String) exten
   private def sumGradients(ranks: KVStore, ready: Seq[Int], fresh: Seq[Int], batchSize: Int): (Double, Seq[Int]) =
     Autograd.pause(ResourceScope.using() {
       val (learned, isFresh) = (ready.filter(parameters(_).data.info.hasGradient), fresh.toSet)
-      learned.filterNot(isFresh).foreach(parameters(_).grad.set(0.0))
+      def keepsTerms(index: Int) = batchSize != 0 && parameters(index).data.info.addsGradients
+      learned.filterNot(index => isFresh(index) || keepsTerms(index)).foreach(parameters(_).grad.set(0.0))
       val reached = NDArray.array(
         parameters.indices.map(i => if (isFresh(i)) 1f else 0f).toArray,
         Shape(parameters.length),

@@ -19,12 +19,18 @@ abstract class FusedOptimizer private[optimizer] (
 )(options: (String, Any)*)
     extends Optimizer {
   private[optimizer] val rate: Float = Rate.ifGiven(givenRate).getOrElse(defaultRate)
+  Rate.require(rate)
+  @transient private val rateIsDefault = Rate.ifGiven(givenRate).isEmpty
   private val offer = if (scheduler != null) scheduler.offer(Rate.ifGiven(givenRate), defaultRate) else null
 
   private val updateIsOverridden =
     getClass
       .getMethod("update", classOf[Int], classOf[NDArray], classOf[NDArray], classOf[AnyRef])
       .getDeclaringClass != classOf[FusedOptimizer]
+
+  override private[tenure] def scheduledRate: Option[Float] = Option.when(scheduler != null)(rate)
+  override private[tenure] def lacksSchedulerOf(savedRate: Float): Boolean =
+    scheduler == null && (rateIsDefault || rate == savedRate)
 
   private[optimizer] def gradientFactor: Float = rescaleGrad
   private[optimizer] def decayOf(index: Int): Float = getWd(index, decay)
@@ -72,6 +78,7 @@ abstract class FusedOptimizer private[optimizer] (
   private def fuse(steps: Seq[Optimizer.Step]): Unit = {
     val arrays = steps.flatMap(step => step.weight :: step.grad :: arraysIn(step.state))
     val current = if (scheduler != null) scheduler.rateAt(numUpdate, offer) else rate
+    Rate.require(current)
     val common = Seq[(String, Any)](
       "lrs" -> steps.map(step => getLr(step.index, current)),
       "wds" -> steps.map(step => decayOf(step.index)),
@@ -117,7 +124,7 @@ class SGD(
       lrScheduler
     )("momentum" -> Option.when(momentum != 0)(momentum))
     with LearningRate {
-  def this() = this(0.01f, 0f, 0.0001f)
+  def this() = this(Rate.NotGiven, 0f, 0.0001f)
   def this(learningRate: Float) = this(learningRate, 0f, 0.0001f)
   def this(learningRate: Float, momentum: Float) = this(learningRate, momentum, 0.0001f)
 
@@ -161,7 +168,7 @@ class Adam(
       "decoupled_wd" -> true
     )
     with LearningRate {
-  def this() = this(0.002f, 0.9f)
+  def this() = this(Rate.NotGiven, 0.9f)
   def this(learningRate: Float) = this(learningRate, 0.9f)
 
   override def createState(index: Int, weight: NDArray): (NDArray, NDArray) =
