@@ -52,7 +52,7 @@ class BackwardPass {
       : modes_(modes), writes_leaves_(targets.empty()) {
     TN_REQUIRE(!request.heads.empty(), "backward needs at least one array to start from");
     for (int index = 0; index < request.heads.size(); ++index)
-      CheckHead(*request.heads[index], request.head_gradients[index]);
+      CheckHead(*request.heads[index], request.head_gradients[index], request.allows_changes);
     {
       const std::scoped_lock lock(TapeMutex());
       for (const Variable* head : request.heads) Explore(head->edge.node);
@@ -99,10 +99,16 @@ class BackwardPass {
   }
 
  private:
-  static void CheckHead(const Variable& head, const Variable* gradient) {
+  static void CheckHead(const Variable& head, const Variable* gradient, bool allows_changes) {
     if (!head.edge.node) {
       Fail(ErrorCode::kInvalidState, {"cannot differentiate an array that was not computed, while recording, from an "
                                       "array with a gradient attached"});
+    }
+    // A head whose gradient is given is not the loss, so its value does not matter.
+    if (gradient == nullptr && !allows_changes && HasChangedSinceRecorded(head)) {
+      Fail(ErrorCode::kInvalidState,
+           {"the array to differentiate was changed in place after it was recorded, and its gradient would leave that "
+            "change out; compute a new array while recording, as in loss = loss / n"});
     }
     TN_REQUIRE(gradient == nullptr || gradient->data.spec() == head.data.spec(), "the head gradient is ",
                gradient->data.spec(), ", but its array is ", head.data.spec());

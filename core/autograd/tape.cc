@@ -4,6 +4,13 @@
 #include "core/ndarray/storage.h"
 
 namespace tn {
+namespace {
+
+uint32_t ShortVersionOf(const NDArray& array) {
+  return static_cast<uint32_t>(array.storage().version.load(std::memory_order_relaxed));
+}
+
+}  // namespace
 
 bool Edge::IsLive() const { return node && !node->freed.load(std::memory_order_relaxed); }
 
@@ -43,11 +50,17 @@ void Attach(std::shared_ptr<TapeEntry> entry, const VariableList& inputs, Variab
   entry->output_count = outputs.size();
   auto node = std::make_shared<Node>();
   node->entry = std::move(entry);
-  for (int index = 0; index < outputs.size(); ++index) outputs[index].edge = {node, index};
+  for (int index = 0; index < outputs.size(); ++index)
+    outputs[index].edge = {node, index, ShortVersionOf(outputs[index].data)};
 }
 
 bool AnyLive(const VariableList& variables) {
   return std::any_of(variables.begin(), variables.end(), [](const Variable* v) { return v->edge.IsLive(); });
+}
+
+bool HasChangedSinceRecorded(const Variable& variable) {
+  const Edge& edge = variable.edge;
+  return edge.IsLive() && !edge.node->is_leaf() && edge.version != ShortVersionOf(variable.data);
 }
 
 }  // namespace tn

@@ -20,6 +20,7 @@ struct Edge {
 
   std::shared_ptr<Node> node;
   int output = 0;
+  uint32_t version = 0;  // The low bits of the version that a recorded result had when it was computed.
 };
 
 // An array with its place on the tape.
@@ -96,5 +97,8 @@ Variable AsLeaf(const NDArray& data, GradientRequest request, NDArray gradient);
 void Attach(std::shared_ptr<TapeEntry> entry, const VariableList& inputs, Variables& outputs);
 
 bool AnyLive(const VariableList& variables);
+
+// Whether a recorded result has been written since, by work that the tape knows nothing of.
+bool HasChangedSinceRecorded(const Variable& variable);
 
 }  // namespace tn

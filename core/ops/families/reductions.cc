@@ -80,8 +80,14 @@ Value NormGradient(G g, int /*wrt*/) {
   return direction * Kept(g, g.out_grad());
 }
 
+// Equal extremes share the gradient: if they all move by a step, the result moves by one step, not by one for each.
 Value ExtremeGradient(G g, int /*wrt*/) {
-  return Apply("_relu_gradient", {Kept(g, g.out_grad()), Apply("broadcast_equal", {g.input(0), Kept(g, g.output())})});
+  const Value is_extreme = Apply("broadcast_equal", {g.input(0), Kept(g, g.output())});
+  const DType wide = IsFloating(g.dtype(0)) ? ComputeType(g.dtype(0)) : DType::kFloat64;
+  const Value count = g.Delegate("_typed_sum", {is_extreme}, {{"keepdims", true}, {"dtype", wide}});
+  const Value share =
+      CastTo(Kept(g, g.out_grad()), wide) / (count + Apply("logical_not", {count}));  // NaN equals none.
+  return Apply("_relu_gradient", {CastTo(share, g.dtype(0)), is_extreme});
 }
 
 // For each element of a matrix, the product of the others in its row: that of its partner and of all other pairs.
@@ -333,10 +339,9 @@ void Define(AddOp add) {
       "_typed_prod",
       Reduction("prod", "", "The product over axes. An integer product that the type cannot hold is an error.",
                 Kernel::kReduceProduct, In(0), ProductGradient, true));
-  add(Reduction("max", "max_axis", "The largest value over axes. Each of equal largest values gets the whole gradient.",
+  add(Reduction("max", "max_axis", "The largest value over axes. Equal largest values share the gradient evenly.",
                 Kernel::kReduceMax, In(0) | Out(0), ExtremeGradient, false));
-  add(Reduction("min", "min_axis",
-                "The smallest value over axes. Each of equal smallest values gets the whole gradient.",
+  add(Reduction("min", "min_axis", "The smallest value over axes. Equal smallest values share the gradient evenly.",
                 Kernel::kReduceMin, In(0) | Out(0), ExtremeGradient, false));
   add_with_typed("_typed_argmax", Position("argmax",
                                            "The index of the first largest value or NaN. It has the input's type, or "

@@ -194,11 +194,16 @@ void Define(AddOp add) {
   add({.name = "Cast",
        .aliases = "cast amp_cast",
        .doc = "Converts to another type. Floats truncate towards zero, and integers wrap. A float that becomes an "
-              "integer must lie within the range of int32, or of int64 for that type; to 8 bits it then wraps too.",
+              "integer must lie within the range of int32, or of int64 for that type; to 8 bits it then wraps too. "
+              "Like `trunc`, it then has a gradient of 0.",
        .attrs = {{"dtype", kDType, nullptr, "The result's type."}},
        .infer = [](const InferContext& c) -> Specs { return {{c.shape(0), c.attrs().Type("dtype")}}; },
        .kernel = Kernel::kCast,
-       .gradient = PassGradient,
+       .gradient =
+           [](const GradContext& g, int /*wrt*/) {
+             const bool truncates = IsFloating(g.dtype(0)) && !IsFloating(g.attrs().Type("dtype"));
+             return truncates ? Value() : g.out_grad();
+           },
        .graph = {.keeps_shape = true},
        .samples = "(2,3) dtype=float64"});
 
