@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import operator
+import sys
 from collections import deque
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tenure.gluon._edition import is_same_value
+from tenure.gluon._edition import Watched, is_same_value
 
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
 _SCALARS = frozenset({int, float, str, bool, type(None)})
@@ -63,9 +64,62 @@ class Snapshot:
 
     def is_current(self) -> bool:
         for container, old in self._containers:
-            new = _items_of(container) or []
-            if len(new) != len(old) or not (
-                all(map(operator.is_, old, new)) or all(map(is_same_value, old, new))
-            ):
+            if not _are_same(old, _items_of(container) or []):
                 return False
         return all(_bits_of(array) == bits for array, bits in self._arrays)
+
+
+class AttributeSnapshot:
+    """Which values an object's attributes have.
+
+    It does not look into them: an object of the program's may hold a whole data set.
+    """
+
+    can_change = True
+
+    def __init__(self, owner: object) -> None:
+        self._owner, self._values = owner, list(vars(owner).values())
+
+    def is_current(self) -> bool:
+        return _are_same(self._values, list(vars(self._owner).values()))
+
+
+class ClassSnapshot:
+    """The value that a class gives to an attribute of its instances."""
+
+    can_change = True
+
+    def __init__(self, kind: type, name: str) -> None:
+        self._kind, self._name, self._value = kind, name, getattr(kind, name)
+
+    def is_current(self) -> bool:
+        return is_same_value(self._value, getattr(self._kind, self._name, self))
+
+
+def is_class_setting(kind: type, name: str) -> bool:
+    """Whether the attribute is data that a class of the program's defines."""
+    owner = next((each for each in kind.__mro__ if name in vars(each)), None)
+    return owner is not None and _is_programs(owner) and not hasattr(vars(owner)[name], "__get__")
+
+
+def plain_objects_in(value: object) -> Iterator[object]:
+    """The objects of the program's classes in a value, and those that are their attributes."""
+    pending, seen = list(objects_in(value)), set()
+    while pending:
+        item = pending.pop()
+        is_plain = _is_programs(type(item)) and not isinstance(item, Watched | type)
+        if is_plain and hasattr(item, "__dict__") and id(item) not in seen:
+            seen.add(id(item))
+            yield item
+            pending += vars(item).values()
+
+
+def _is_programs(kind: type) -> bool:
+    package = kind.__module__.partition(".")[0]
+    return package == "__main__" or not (package == "tenure" or package in sys.stdlib_module_names)
+
+
+def _are_same(old: list[Any], new: list[Any]) -> bool:
+    return len(new) == len(old) and (
+        all(map(operator.is_, old, new)) or all(map(is_same_value, old, new))
+    )

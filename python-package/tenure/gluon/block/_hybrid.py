@@ -191,7 +191,7 @@ class HybridBlock(Block):
         """Saves the graph for inputs like the latest call's, and its parameters, both or neither.
 
         It returns the files' names: PATH-symbol.json and PATH-0000.params. The inputs are named
-        data, or data0, data1 and so on.
+        data, or data0, data1 and so on in the order in which that call passed them.
         """
         symbol, arrays = self._exported()
         auxiliary = set(symbol.list_auxiliary_states())

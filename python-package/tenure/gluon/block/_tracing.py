@@ -19,7 +19,13 @@ from tenure._variables import Setting
 from tenure.base import ArgumentError, ArgumentTypeError, StateError, TenureError
 from tenure.context import Context
 from tenure.gluon._edition import Edition, noting_attributes
-from tenure.gluon.block._containers import Snapshot
+from tenure.gluon.block._containers import (
+    AttributeSnapshot,
+    ClassSnapshot,
+    Snapshot,
+    is_class_setting,
+    plain_objects_in,
+)
 from tenure.ndarray import NDArray
 from tenure.symbol import Symbol
 from tenure.util import _in_style
@@ -60,8 +66,8 @@ class Trace:
         self.parameters: dict[Parameter, NDArray] = {}
         self.is_provisional = False  # It serves only to find the shapes of parameters.
         self.editions: set[Edition] = set()
-        self.snapshots: dict[int, Snapshot] = {}
         self.sizes = SizeSource(self._owner)
+        self.snapshots: dict[object, Snapshot | AttributeSnapshot | ClassSnapshot] = {}
         self._attributes: list[tuple[dict[str, Any], str, NDArray]] = []
 
     def visit(self, block: Any) -> None:
@@ -72,12 +78,19 @@ class Trace:
         self.editions.add(own["_edition"])
         own["_edition"].attributes_read.add(name)
         value = own.get(name)
+        if name not in own and is_class_setting(kind, name):
+            value = getattr(kind, name)
+            self.snapshots.setdefault((kind, name), ClassSnapshot(kind, name))
         if isinstance(value, NDArray):
-            if not any(other is own and key == name for other, key, _ in self._attributes):
+            if name in own and not any(
+                other is own and key == name for other, key, _ in self._attributes
+            ):
                 self._attributes.append((own, name, value))
         elif id(value) not in self.snapshots and not kind.__module__.startswith("tenure."):
             # Each call compares these, and the library's layers never change their containers.
             self.snapshots[id(value)] = Snapshot(value)
+            for each in plain_objects_in(value):
+                self.snapshots.setdefault((id(each), "attributes"), AttributeSnapshot(each))
 
     def shape_of(self, array: NDArray) -> tuple[int, ...]:
         return _native.shape(array) if self._is_parameter(array) else self.sizes.shape_of(array)
