@@ -132,11 +132,18 @@ class Arithmetic(OperatorMethods):
     def __le__(self: T, other: T | float) -> T:
         return self._combine(LESSER_EQUAL, other)
 
+    def _equate(self, function: Binary, other: object) -> Any:
+        result: Any = self._combine(function, other)
+        if result is NotImplemented and isinstance(other, list | tuple):
+            # Python would go on to compare the objects' identities.
+            raise ArgumentTypeError(f"convert the {type(other).__name__} with nd.array first")
+        return result
+
     def __eq__(self, other: object) -> Any:
-        return self._combine(EQUAL, other)
+        return self._equate(EQUAL, other)
 
     def __ne__(self, other: object) -> Any:
-        return self._combine(NOT_EQUAL, other)
+        return self._equate(NOT_EQUAL, other)
 
     def __hash__(self) -> int:
         return object.__hash__(self)

@@ -169,11 +169,20 @@ def _as_host(values: Any) -> Any:
     return np.asarray(values) if isinstance(values, list | tuple) else values
 
 
+def _is_array(item: object) -> bool:
+    return not isinstance(item, list | tuple | int | float | np.generic)
+
+
 def _named_arrays(source: Any, default_name: str) -> list[tuple[str, NDArray]]:
     if source is None:
         return []
     if not isinstance(source, list | tuple | Mapping):
         source = [source]
+    elif not isinstance(source, Mapping) and len(source) > 1 and not all(map(_is_array, source)):
+        raise ArgumentTypeError(
+            f"the {default_name} is a list of numbers or lists, which could be samples or separate "
+            "inputs; convert the whole, or else each input, with numpy.array"
+        )
     if isinstance(source, Mapping):
         pairs = sorted(source.items())
     elif len(source) == 1:

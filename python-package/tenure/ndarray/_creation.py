@@ -11,6 +11,7 @@ from numpy.typing import NDArray as HostArray
 
 from tenure import _dtypes, _native
 from tenure._dtypes import DTypeLike
+from tenure._host_values import require_plain_numbers
 from tenure.base import ArgumentError, ArgumentTypeError, _Ints, _Path, _refuse
 from tenure.context import Context, current_context
 from tenure.ndarray import _internal
@@ -58,8 +59,9 @@ def _is_mask(values: Any) -> bool:
 
 def _converted(values: Any, dtype: Any) -> HostArray[Any]:
     """Raises where NumPy wraps or only warns: if a number overflows, or NaN becomes an integer."""
-    if isinstance(values, np.ndarray) and values.dtype == dtype:
+    if type(values) is np.ndarray and values.dtype == dtype:
         return values
+    require_plain_numbers(values)
     if isinstance(values, np.ndarray) and np.dtype(dtype).kind in "iu" and values.size:
         limits = np.iinfo(dtype)
         for extreme in (
@@ -208,6 +210,7 @@ def from_dlpack(dlpack: Any) -> NDArray:
 
 def from_numpy(ndarray: HostArray[Any], zero_copy: bool = True) -> NDArray:
     """An array of the same type that shares the NumPy array's memory, or else copies it."""
+    require_plain_numbers(ndarray)
     return from_dlpack(ndarray) if zero_copy else _from_host(ndarray, None)
 
 

@@ -76,6 +76,25 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     return deliver(_exactly(op.dot, a, b if b.ndim < 3 else moveaxis(b, -2, 0)), out)
 
 
+def _broadcast_product(a: Any, b: Any) -> Any:
+    """Repeats no matrix: a batch axis that only one side has joins that side's rows or columns."""
+    rank = len(onp.broadcast_shapes(a.shape[:-2], b.shape[:-2]))
+    a, b = (x.reshape((1,) * (rank + 2 - x.ndim) + x.shape) for x in (a, b))
+    shared = [axis for axis in range(rank) if a.shape[axis] == b.shape[axis]]
+    of_a = [axis for axis in range(rank) if axis not in shared and b.shape[axis] == 1]
+    of_b = [axis for axis in range(rank) if axis not in shared + of_a]
+
+    def arranged(x: Any, axes: list[int], ones: list[int]) -> Any:
+        return x.transpose(ones + axes).reshape([x.shape[axis] for axis in axes])
+
+    row, column = rank, rank + 1
+    left = arranged(a, [*shared, *of_a, row, column], of_b)
+    right = arranged(b, [*shared, row, *of_b, column], of_a)
+    order = [*shared, *of_a, row, *of_b, column]
+    product = _contract(left, right, len(shared), 1)
+    return product.transpose([order.index(axis) for axis in range(rank + 2)])
+
+
 def matmul(a: Any, b: Any, out: Any = None) -> Any:
     a, b = as_array(a, b), as_array(b, a)
     if 0 in (a.ndim, b.ndim):
@@ -83,10 +102,7 @@ def matmul(a: Any, b: Any, out: Any = None) -> Any:
     if a.ndim == 1 or b.ndim < 3:
         return dot(a, b, out)
     if _native.shape(a)[:-2] != _native.shape(b)[:-2]:  # Otherwise a trace holds none of the sizes.
-        batch = onp.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-        a, b = (
-            x if x.shape[:-2] == batch else broadcast_to(x, batch + x.shape[-2:]) for x in (a, b)
-        )
+        return deliver(_broadcast_product(a, b), out)
     return deliver(_exactly(op.batch_dot, a, b), out)
 
 

@@ -61,11 +61,21 @@ __all__ = [
 _UNIFORM = Operator("_random_uniform", ("shape", "dtype", "ctx", "low", "high"), numpy=True)
 _NORMAL = Operator("_random_normal", ("shape", "dtype", "ctx", "loc", "scale"), numpy=True)
 _INTEGERS = Operator("_random_randint", ("low", "high", "shape", "dtype", "ctx"), numpy=True)
+_DRAWS_AT_ONCE = 2**17  # Bounds the memory of `multinomial`.
 seed = _seed
 
 
 def _shape(size: Any, *parameters: Any) -> Any:
-    return onp.broadcast_shapes(*map(shape, parameters)) if size is None else size
+    """The shape of the draws. Parameters that reached beyond it would make draws share noise."""
+    shapes = [shape(each) for each in parameters if not isinstance(each, NUMBERS)]
+    if size is None:
+        return onp.broadcast_shapes(*shapes)
+    for own in shapes:
+        sizes = tuple(map(int, onp.atleast_1d(size)))
+        pairs = zip(reversed(own), reversed(sizes), strict=False)
+        if len(own) > len(sizes) or any(have not in (1, wanted) for have, wanted in pairs):
+            raise ArgumentError(f"a parameter of shape {own} does not broadcast to size {sizes}")
+    return size
 
 
 def _unit(draw: Operator, size: Any, dtype: Any, ctx: Any, *parameters: Any) -> Any:
@@ -258,10 +268,16 @@ def multinomial(n: int, pvals: Any, size: Any = None) -> Any:
     """How often each outcome comes up in `n` trials. The probabilities must add up to 1."""
     sizes, weights = () if size is None else tuple(onp.atleast_1d(size)), floating(pvals)
     weights = weights / _checked("the sum of pvals", weights.sum(), 0.99, 1.01)
-    draws = op.sample_multinomial(weights, (math.prod(sizes), n), dtype=WHOLE)
-    counts = _internal._take_along_gradient(
-        op.ones_like(draws), draws, (len(draws), len(weights)), 1
-    )
+    rows = math.prod(sizes)
+
+    def counts_of(trials: int) -> Any:
+        draws = op.sample_multinomial(weights, (rows, trials), dtype=WHOLE)
+        return _internal._take_along_gradient(op.ones_like(draws), draws, (rows, len(weights)), 1)
+
+    part = max(_DRAWS_AT_ONCE // max(rows, 1), len(weights))
+    counts = counts_of(min(n, part))
+    for done in range(part, n, part):
+        counts = counts + counts_of(min(n - done, part))
     return counts.reshape((*sizes, -1))
 
 

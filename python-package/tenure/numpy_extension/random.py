@@ -6,7 +6,7 @@ from typing import Any
 
 from tenure import numpy as _np
 from tenure.base import ArgumentError
-from tenure.numpy.random import _checked
+from tenure.numpy.random import _checked, _shape
 from tenure.random import seed
 
 __all__ = ["bernoulli", "normal_n", "seed", "uniform_n"]
@@ -19,7 +19,7 @@ def bernoulli(
     if (prob is None) == (logit is None):
         raise ArgumentError("give either prob or logit")
     chance = 1 / (1 + _np.exp(-logit)) if prob is None else _checked("prob", prob, 0, 1)
-    draws = _np.random.uniform(size=_np.shape(chance) if size is None else size, ctx=ctx)
+    draws = _np.random.uniform(size=_shape(size, chance), ctx=ctx)
     return (draws < chance).astype(dtype)
 
 

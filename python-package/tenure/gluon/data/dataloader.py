@@ -11,6 +11,7 @@ import numpy as np
 
 from tenure import autograd
 from tenure import ndarray as nd
+from tenure._host_values import require_plain_numbers
 from tenure.base import ArgumentError
 from tenure.gluon.data.dataset import Dataset
 from tenure.gluon.data.sampler import BatchSampler, Sampler, _PartSampler
@@ -29,6 +30,7 @@ def default_batchify_fn(data: Sequence[Any]) -> Any:
         return _in_style(nd.stack(*data))
     if isinstance(data[0], tuple):
         return [default_batchify_fn(field) for field in zip(*data, strict=True)]
+    require_plain_numbers(data)
     host = np.asarray(data)
     return _in_style(nd.array(host, dtype=host.dtype))
 

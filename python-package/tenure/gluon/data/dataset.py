@@ -40,6 +40,8 @@ class Dataset:
 
     def take(self, count: int | None) -> Dataset:
         """The first `count` samples, or all of them."""
+        if count is not None and count < 0:
+            raise MismatchError(f"cannot take {count} samples; None takes them all")
         return _Subset(self, range(len(self))[:count])
 
     def shard(self, num_shards: int, index: int) -> Dataset:

@@ -1,0 +1,50 @@
+"""Functions of `np` need memory in proportion to their operands and results."""
+
+import numpy as onp
+import pytest
+
+from support import close
+from tenure import autograd, memory, nd, np
+
+
+def with_peak(function):
+    nd.waitall()
+    before = memory.stats().live_bytes
+    memory.reset_peak()
+    result = function().asnumpy()
+    return result, memory.stats().peak_bytes - before
+
+
+@pytest.mark.parametrize(("left", "right"), [((), (100,)), ((2, 1), (2, 50))])
+def test_matmul_repeats_no_matrix(left, right):
+    matrices, vectors = np.ones((*left, 300, 300)), np.ones((*right, 300, 1))
+    product, peak = with_peak(lambda: matrices @ vectors)
+    assert (product == 300).all()
+    assert peak < 4 << 20
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_matmul_broadcasts_as_numpy_does(seed):
+    rng = onp.random.default_rng(seed)
+    batch, (rows, terms, columns) = rng.choice([0, 2, 2, 3, 3, 4], 3), rng.integers(1, 4, 3)
+    a, b = (
+        rng.normal(size=(*onp.where(rng.random(3) < 0.6, batch, 1)[rng.integers(4) :], *sides))
+        for sides in [(rows, terms), (terms, columns)]
+    )
+    ours, weights = np.array(a), rng.normal(size=(a @ b).shape)
+    ours.attach_grad()
+    with autograd.record():
+        product = ours @ np.array(b)
+    assert product.shape == weights.shape
+    close(product.asnumpy(), a @ b, 1e-12)
+    product.backward(np.array(weights))
+    # The product is linear in `a`.
+    close((ours.grad.asnumpy() * a).sum(), (weights * (a @ b)).sum(), 1e-10)
+
+
+def test_multinomial_does_not_keep_every_trial():
+    np.random.seed(1)
+    counts, peak = with_peak(lambda: np.random.multinomial(1_000_001, [0.25, 0.75], 2))
+    assert counts.sum(1).tolist() == [1_000_001] * 2
+    assert peak < 12 << 20
+    assert (abs(counts[:, 0] - 250_000) < 3000).all()
