@@ -4,7 +4,7 @@ import numpy as onp
 import pytest
 
 from support import close
-from tenure import autograd, memory, nd, np
+from tenure import autograd, gluon, memory, nd, np
 
 
 def with_peak(function):
@@ -48,3 +48,15 @@ def test_multinomial_does_not_keep_every_trial():
     assert counts.sum(1).tolist() == [1_000_001] * 2
     assert peak < 12 << 20
     assert (abs(counts[:, 0] - 250_000) < 3000).all()
+
+
+def test_broadcast_products_and_draws_can_be_traced():
+    class Noisy(gluon.HybridBlock):
+        def forward(self, x):
+            return np.ones((2, 3)) @ np.random.normal(x, 0, x.shape)
+
+    block = Noisy()
+    block.hybridize()
+    for batch in (4, 1, 5):
+        x = onp.arange(batch * 6, dtype="float32").reshape(batch, 3, 2)
+        close(block(np.array(x)).asnumpy(), onp.ones((2, 3)) @ x, 1e-6)

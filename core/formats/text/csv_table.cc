@@ -39,6 +39,12 @@ class TabGrid {
   // The first line whose empty fields are not those of the first row, or 0.
   int64_t shifted_line() const { return is_possible_ ? shifted_line_ : 0; }
 
+  // Whether the rows have `values` fields that are not empty, and an empty one before column `end`.
+  bool HasGapBefore(int64_t end, int64_t values) const {
+    if (!is_possible_ || std::count(first_.begin(), first_.end(), false) != values) return false;
+    return std::find(first_.begin(), first_.end(), true) - first_.begin() < std::min(end, std::ssize(first_));
+  }
+
  private:
   std::vector<bool> first_;
   bool is_possible_ = true;
@@ -264,6 +270,11 @@ void Table::ReadRows(int64_t first_line, bool has_heading) {
   if (const int64_t line = survey.tabs.shifted_line(); line != 0) {
     input_.Reject({"line ", line, " has its empty fields between other tabs than line ", first_line,
                    "; write nan for a missing value, or give delimiter=' ' if the tabs only align the columns"});
+  }
+  if (is_width_open_ && survey.tabs.HasGapBefore(std::ranges::max(chosen) + 1, columns_)) {
+    input_.Reject({"line ", first_line,
+                   " has an empty field between its tabs, which may count as a column; give delimiter='\\t' if it "
+                   "does, or delimiter=' ' if the tabs only align the columns"});
   }
 
   if (!format_.holds_labels && !has_heading && format_.header != false && survey.edges.FirstMayBeHeading()) {
