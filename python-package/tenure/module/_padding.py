@@ -16,7 +16,6 @@ from tenure.executor import Executor
 from tenure.io import DataDesc
 from tenure.io.io import _RolledOver
 from tenure.ndarray import NDArray
-from tenure.symbol import Symbol
 
 
 def _batch_axis(description: Any) -> int:
@@ -96,7 +95,7 @@ class Padding(NamedTuple):
 
         It shares the memory of the given executor's arguments.
         """
-        if self._is_named_by_a_reshape(executor._symbol):
+        if self._is_named_by_a_reshape(executor._symbol.tojson()):
             return None
         given = executor.arg_dict
         arrays = {d.name: self.cut_input(given[d.name], d) for d in inputs if d.name in given}
@@ -115,11 +114,11 @@ class Padding(NamedTuple):
             return None
         return smaller, arrays
 
-    def _is_named_by_a_reshape(self, symbol: Symbol) -> bool:
+    def _is_named_by_a_reshape(self, graph: str) -> bool:
         """A reshape to (batch size, -1, ...) may take fewer samples too, but would mix them."""
         return any(
             re.findall(r"-?\d+", node.get("attrs", {}).get("shape", ""))[len(self.leading) :][:1]
             == [str(self.size)]
-            for node in json.loads(symbol.tojson())["nodes"]
+            for node in json.loads(graph)["nodes"]
             if node["op"] in ("Reshape", "reshape")
         )
