@@ -10,6 +10,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 nanobind_add_module(_native NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenure ${sources})
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(_native PRIVATE -fno-plt)  # An operator call makes dozens of calls into other libraries.
 target_link_libraries(_native PRIVATE tenure tenure_warnings tenure_third_party_headers)
 set_source_files_properties(module.cc PROPERTIES COMPILE_DEFINITIONS "${TENURE_VERSION_DEFINITIONS}")
 target_link_libraries(_native PRIVATE ${CMAKE_DL_LIBS})

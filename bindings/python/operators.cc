@@ -118,7 +118,7 @@ void BindOperators(nb::module_& module) {
       const bool plain = Py_TYPE(left.ptr()) == array_class.type && Py_TYPE(right.ptr()) == array_class.type;
       return plain ? op.Combine(left, right) : general(left, right);
     };
-    return nb::cpp_function(method, nb::is_method(), nb::arg("other").none());
+    return nb::cpp_function(method, nb::is_method(), nb::is_operator());
   });
 }
 

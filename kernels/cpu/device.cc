@@ -14,6 +14,7 @@
 #include "kernels/cpu/runtime/convert.h"
 #include "kernels/cpu/runtime/layout.h"
 #include "kernels/cpu/runtime/row_blocks.h"
+#include "kernels/cpu/tensor/small_maps.h"
 
 namespace tn::cpu {
 namespace {
@@ -71,6 +72,7 @@ class CpuDevice final : public Device {
   }
 
   bool Run(const Launch& launch) override {
+    if (launch.kernel == Kernel::kMapElements && RunSmallMap(launch)) return true;
     const auto kernel = kKernels[static_cast<int>(launch.kernel)];
     if (kernel == nullptr) Fail(ErrorCode::kNotSupported, {"it runs only on a GPU, and on sizes that cuDNN takes"});
     if (RunInRowBlocks(launch, kernel)) return true;

@@ -242,3 +242,17 @@ def test_the_top_of_long_rows_keeps_the_first_of_equal_values(k):
         keys = np.nan_to_num(x, nan=99) * (1 if ascending else -1)
         expected = np.argsort(keys, kind="stable")[:, :k]
         close(nd.topk(nd.array(x), k=k, is_ascend=ascending), expected, 0)
+
+
+@pytest.mark.parametrize("size", [1, 7, 64, 4096, 4097])
+@pytest.mark.parametrize("shift", [-3, 0, 1, 5000])
+def test_elementwise_result_may_overlap_its_inputs(size, shift):
+    values = np.random.default_rng(size).normal(size=10000).astype("float32")
+    whole = nd.array(values)
+    left, right, out = (slice(start, start + size) for start in (3, 5, 3 + shift))
+    nd.elemwise_sub(whole[left], whole[right], out=whole[out])
+    values[out] = values[left] - values[right]
+    np.testing.assert_array_equal(whole.asnumpy(), values)
+    nd.negative(whole[left], out=whole[out])
+    values[out] = -values[left]
+    np.testing.assert_array_equal(whole.asnumpy(), values)

@@ -12,6 +12,7 @@ namespace {
 
 constinit std::atomic<int64_t> live_plans = 0;
 
+// It borrows its inputs from the call, and takes a share of them only if it is queued.
 class PlanTask final : public Task {
  public:
   PlanTask(std::shared_ptr<const Plan> plan, const Modes& modes, const ArrayList& inputs, const ArrayList& into)
@@ -30,12 +31,21 @@ class PlanTask final : public Task {
     for (const NDArray& output : outputs_) DeclareArray(*this, output, Use::kReplace);
     inputs_.reserve(inputs.size());
     for (const Slot* slot : program.inputs) {
-      DeclareArray(*this, inputs_.emplace_back(*inputs[slot->input]), slot->updated ? Use::kUpdate : Use::kRead);
+      DeclareArray(*this, *inputs_.emplace_back(inputs[slot->input]), slot->updated ? Use::kUpdate : Use::kRead);
     }
     while (streams_.size() < plan_->random_steps()) streams_.push_back(NextRandomStream());
   }
 
-  const NDArrays& outputs() const { return outputs_; }
+  // Runs or queues the task, and returns its outputs.
+  NDArrays Submit() && {
+    Engine& engine = Engine::Get();
+    if (engine.TryOnCaller(*this)) return std::move(outputs_);
+    NDArrays outputs = outputs_;
+    owned_.reserve(inputs_.size());
+    for (const NDArray*& input : inputs_) input = &owned_.emplace_back(*input);
+    engine.SubmitToWorker(std::make_unique<PlanTask>(std::move(*this)));
+    return outputs;
+  }
 
  private:
   struct Place {
@@ -54,7 +64,7 @@ class PlanTask final : public Task {
       if (const int64_t offset = plan_->memory().offsets[slot.id]; offset >= 0) {
         places[slot.id] = {&places[slot.id].own, 0, {workspace_.storage().block().data + offset, slot.spec.bytes()}};
       } else if (slot.input >= 0) {
-        place_in(slot, inputs_[slot.input]);
+        place_in(slot, *inputs_[slot.input]);
       } else if (slot.output >= 0) {
         place_in(slot, outputs_[slot.output]);
       }
@@ -92,7 +102,8 @@ class PlanTask final : public Task {
 
   std::shared_ptr<const Plan> plan_;
   NDArray workspace_;
-  NDArrays inputs_;
+  SmallVector<const NDArray*, 16> inputs_;
+  std::vector<NDArray> owned_;
   NDArrays outputs_;
   SmallVector<bool, 16> is_new_;
   SmallVector<RandomStream, 1> streams_;
@@ -110,10 +121,7 @@ Plan::Plan(Program program) : program_(std::move(program)) {
 Plan::~Plan() { --live_plans; }
 
 NDArrays Plan::Run(const Modes& modes, const ArrayList& inputs, const ArrayList& into) const {
-  PlanTask task(shared_from_this(), modes, inputs, into);
-  NDArrays outputs = task.outputs();
-  Engine::Get().Submit(task);
-  return outputs;
+  return PlanTask(shared_from_this(), modes, inputs, into).Submit();
 }
 
 int64_t LivePlanCount() { return live_plans.load(); }
