@@ -6,8 +6,9 @@ import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tenure import _dtypes, autograd
+from tenure import _dtypes
 from tenure._dtypes import DTypeLike
+from tenure._modes import request_code
 from tenure.base import ArgumentTypeError, _attribute_text
 
 if TYPE_CHECKING:
@@ -42,5 +43,5 @@ def binding(
         None if dtype is None else _attribute_text(_dtypes.HOST_TYPES[_dtypes.code_of(dtype)]),
         array,
         gradient,
-        autograd._request_code(grad_req),
+        request_code(grad_req),
     )

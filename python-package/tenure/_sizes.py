@@ -5,16 +5,13 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tenure import _native
 from tenure._scope import _unscoped
 from tenure.base import StateError
-
-if TYPE_CHECKING:
-    from tenure.ndarray.ndarray import NDArray
 
 # Longer or larger results become plain numbers, so that the graph can always work them out.
 _LONGEST_EXPRESSION = 200
@@ -27,13 +24,13 @@ class SizeSource:
 
     def __init__(self, trace: _native.Handle) -> None:
         self.trace: _native.Handle | None = trace
-        self._arrays: dict[int, NDArray] = {}  # Under handles that no scope frees.
+        self._arrays: dict[int, _native.Handle] = {}  # Under handles that no scope frees.
 
     def close(self) -> None:
         self.trace = None
         self._arrays.clear()
 
-    def shape_of(self, array: NDArray) -> tuple[int, ...]:
+    def shape_of(self, array: _native.Handle) -> tuple[int, ...]:
         if (number := _native.array_number(array)) < 0:
             return _native.shape(array)
         if number not in self._arrays:
@@ -41,7 +38,7 @@ class SizeSource:
                 self._arrays[number] = _native.share(array, False)
         return TracedShape.of(self, number, _native.shape(array))
 
-    def size_of(self, array: NDArray) -> Any:
+    def size_of(self, array: _native.Handle) -> Any:
         sizes, number = _native.shape(array), _native.array_number(array)
         count = -1 if -1 in sizes else math.prod(sizes)
         return count if number < 0 else self.term(f"a{number}.size", count)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from tenure import _native
 from tenure._function import Function
+from tenure._modes import ModeBlock, current_modes, request_code
 from tenure._native import RECORDING, TRAINING
 from tenure.base import ArgumentError
 
@@ -29,18 +29,9 @@ __all__ = [
     "train_mode",
 ]
 
-_REQUESTS = {"null": 0, "write": 1, "add": 2}
-
-
-def _modes() -> int:
-    """The present modes. Code that asks for them may act on them, so a trace takes note."""
-    if (trace := _native.trace.get()) is not None:
-        trace.depends_on_modes = True
-    return _native.modes.get()
-
 
 def _set_mode(flag: int, on: bool) -> bool:
-    modes = _modes()
+    modes = current_modes()
     _native.modes.set(modes | flag if on else modes & ~flag)
     return bool(modes & flag)
 
@@ -56,68 +47,31 @@ def set_training(train_mode: bool) -> bool:
 
 
 def is_recording() -> bool:
-    return bool(_modes() & RECORDING)
+    return bool(current_modes() & RECORDING)
 
 
 def is_training() -> bool:
-    return bool(_modes() & TRAINING)
+    return bool(current_modes() & TRAINING)
 
 
-# The blocks that are open, outermost first, each with the modes that it found.
-_open_blocks: ContextVar[tuple[tuple[_Modes, int], ...]] = ContextVar("tenure.blocks", default=())
-
-
-class _Modes:
-    """Sets the flags in `mask` to those in `flags` for the length of a `with` block."""
-
-    __slots__ = ("_flags", "_mask")
-
-    def __init__(self, mask: int, flags: int) -> None:
-        self._mask, self._flags = mask, flags
-
-    def __enter__(self) -> None:
-        modes = _modes()
-        _open_blocks.set((*_open_blocks.get(), (self, modes)))
-        _native.modes.set(modes & ~self._mask | self._flags)
-
-    def __exit__(self, *exception: object) -> None:
-        blocks, mask = _open_blocks.get(), self._mask
-        if blocks and blocks[-1][0] is self:
-            _open_blocks.set(blocks[:-1])
-            _native.modes.set(_native.modes.get() & ~mask | blocks[-1][1] & mask)
-            return
-        position = len(blocks) - 1
-        while position >= 0 and blocks[position][0] is not self:
-            position -= 1
-        if position < 0:  # A generator was closed on another thread, or in another task.
-            return
-        found, remaining = blocks[position][1], blocks[:position]
-        # A generator's block may end before one that began later. That one then restores its flags.
-        for block, modes in blocks[position + 1 :]:
-            remaining += ((block, modes & ~mask | found & mask),)
-            mask &= ~block._mask
-        _open_blocks.set(remaining)
-        _native.modes.set(_native.modes.get() & ~mask | found & mask)
-
-
-def record(train_mode: bool = True) -> _Modes:
+def record(train_mode: bool = True) -> ModeBlock:
     """A block whose operations can be differentiated."""
-    return _Modes(RECORDING | TRAINING, RECORDING | (TRAINING if train_mode else 0))
+    return ModeBlock(RECORDING | TRAINING, RECORDING | (TRAINING if train_mode else 0))
 
 
-def pause(train_mode: bool = False) -> _Modes:
+def pause(train_mode: bool = False) -> ModeBlock:
     """A block whose operations are not recorded."""
-    return _Modes(RECORDING | TRAINING, TRAINING if train_mode else 0)
+    return ModeBlock(RECORDING | TRAINING, TRAINING if train_mode else 0)
 
 
-def train_mode() -> _Modes:
+def train_mode() -> ModeBlock:
     """A block in which layers such as Dropout behave as in training. Recording is unchanged."""
-    return _Modes(TRAINING, TRAINING)
+    return ModeBlock(TRAINING, TRAINING)
 
 
-def predict_mode() -> _Modes:
+def predict_mode() -> ModeBlock:
     """A block in which layers behave as in prediction. Recording is unchanged."""
-    return _Modes(TRAINING, 0)
+    return ModeBlock(TRAINING, 0)
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
@@ -131,12 +85,6 @@ def _one_each(values: Any, count: int, what: str) -> tuple[Any, ...]:
     return items
 
 
-def _request_code(grad_req: str) -> int:
-    if grad_req not in _REQUESTS:
-        raise ArgumentError(f"grad_req must be 'write', 'add' or 'null', not {grad_req!r}")
-    return _REQUESTS[grad_req]
-
-
 def mark_variables(
     variables: NDArray | Sequence[NDArray],
     gradients: NDArray | Sequence[NDArray],
@@ -147,7 +95,7 @@ def mark_variables(
     buffers = _one_each(gradients, len(arrays), "gradients")
     requests = _one_each(grad_reqs, len(arrays), "grad_reqs")
     for array, buffer, request in zip(arrays, buffers, requests, strict=True):
-        _native.attach_gradient(array, _request_code(request), buffer)
+        _native.attach_gradient(array, request_code(request), buffer)
 
 
 def backward(

@@ -12,7 +12,7 @@ def test_a_mask_from_a_list_is_never_read_as_positions(mask):
     assert x[np.array(mask)].tolist() == [5, 7]
     x[np.array(mask)] = 0
     assert x.tolist() == [0, 6, 0]
-    with pytest.raises(IndexError, match="could be a mask"):
+    with pytest.raises(IndexError, match="could be the positions"):
         nd.arange(3)[nd.array(mask)]
 
 

@@ -6,17 +6,16 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray as HostArray
 
-from tenure import _dtypes, _native
+from tenure import _native
 from tenure._dtypes import DTypeLike
 from tenure._host_values import require_plain_numbers
-from tenure.base import ArgumentError, ArgumentTypeError, _Ints, _Path, _refuse
+from tenure.base import ArgumentTypeError, _Ints, _Path, _refuse
 from tenure.context import Context, current_context
 from tenure.ndarray import _internal
-from tenure.ndarray._indexing import COMPARED
-from tenure.ndarray.ndarray import NDArray, _from_host
+from tenure.ndarray._conversion import copy_from_host, from_values
+from tenure.ndarray.ndarray import NDArray
 from tenure.util import _saving_in_style
 
 __all__ = [
@@ -38,63 +37,6 @@ __all__ = [
 ]
 
 
-def _refuse_recorded(values: Any, reader: str, advice: str = "") -> None:
-    """Raises if reading an array, or those in nested lists, on the host would lose a gradient."""
-    if isinstance(values, NDArray):
-        values._refuse_recorded(reader, advice)
-    elif isinstance(values, list | tuple) and _native.modes.get() & _native.RECORDING:
-        for each in values:
-            if isinstance(each, NDArray | list | tuple):
-                _refuse_recorded(each, reader, advice)
-
-
-def _is_mask(values: Any) -> bool:
-    """Whether NumPy's array, or nested lists, hold nothing but booleans."""
-    if isinstance(values, list | tuple):
-        return bool(values) and all(map(_is_mask, values))
-    if isinstance(values, np.ndarray):
-        return bool(values.dtype.kind == "b")
-    return isinstance(values, bool | np.bool_)
-
-
-def _converted(values: Any, dtype: Any) -> HostArray[Any]:
-    """Raises where NumPy wraps or only warns: if a number overflows, or NaN becomes an integer."""
-    if type(values) is np.ndarray and values.dtype == dtype:
-        return values
-    require_plain_numbers(values)
-    if isinstance(values, np.ndarray) and np.dtype(dtype).kind in "iu" and values.size:
-        limits = np.iinfo(dtype)
-        for extreme in (
-            (values.min().item(), values.max().item()) if values.dtype.kind in "iuf" else ()
-        ):
-            if not limits.min - 1 < extreme < limits.max + 1:
-                raise ArgumentError(
-                    f"there is the value {extreme}, which {limits.dtype} cannot hold"
-                )
-    _refuse_recorded(values, "making one array of a list", "use stack, or ")
-    try:
-        with np.errstate(over="raise", invalid="raise"):
-            return np.asarray(values, dtype)
-    except FloatingPointError:
-        raise ArgumentError(f"there is a value that {np.dtype(dtype)} cannot hold") from None
-
-
-def _refuse_rounded_integers(values: Any) -> None:
-    """For an array of another library that is to become float32 unasked. It may hold ids."""
-    host = np.asarray(values)
-    limit = 2**24
-    if host.dtype.kind not in "iu" or not host.size or -limit <= host.min() <= host.max() <= limit:
-        return
-    rounded = host.astype(np.float32)
-    with np.errstate(invalid="ignore"):  # The largest integers round up to one beyond their type.
-        changed = host[(rounded.astype(host.dtype) != host) | (rounded >= np.iinfo(host.dtype).max)]
-    if changed.size:
-        raise ArgumentError(
-            f"float32, the default type, would round the integer {changed[0]}; use an integer "
-            "type, as in nd.array(values, dtype='int64'), or dtype='float32' to round"
-        )
-
-
 def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
     """A copy of an array, a nested list or a number.
 
@@ -105,20 +47,7 @@ def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None
         plain: NDArray = source_array.as_nd_ndarray()
         converted = plain if dtype is None else plain.astype(dtype, copy=False)
         return converted.copyto(ctx or current_context())
-    if dtype is None and hasattr(source_array, "__array__") and not np.isscalar(source_array):
-        _refuse_rounded_integers(source_array)
-    code = _dtypes.code_of(dtype)
-    is_bfloat16 = code == _dtypes.BFLOAT16_CODE
-    try:
-        host = _converted(source_array, np.float32 if is_bfloat16 else _dtypes.HOST_TYPES[code])
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ArgumentError(
-            f"cannot make an array of this {type(source_array).__name__}: {error}"
-        ) from None
-    result = _from_host(np.atleast_1d(host), ctx)
-    if host.dtype.kind == "f" and _is_mask(source_array):
-        _native.set_comparison_mark(result, COMPARED)  # A mask has become numbers.
-    return result.astype("bfloat16") if is_bfloat16 else result
+    return from_values(source_array, ctx, dtype)
 
 
 def zeros(
@@ -211,7 +140,7 @@ def from_dlpack(dlpack: Any) -> NDArray:
 def from_numpy(ndarray: HostArray[Any], zero_copy: bool = True) -> NDArray:
     """An array of the same type that shares the NumPy array's memory, or else copies it."""
     require_plain_numbers(ndarray)
-    return from_dlpack(ndarray) if zero_copy else _from_host(ndarray, None)
+    return from_dlpack(ndarray) if zero_copy else copy_from_host(ndarray, None)
 
 
 def to_dlpack_for_read(data: NDArray) -> object:

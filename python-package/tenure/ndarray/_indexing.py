@@ -13,6 +13,7 @@ from tenure._native import Operator
 from tenure._sizes import as_index, sample_of
 from tenure.base import ArgumentError, OutOfRangeError
 from tenure.ndarray import _copies, _internal, op
+from tenure.ndarray._conversion import CAST, COMPARED, from_values
 
 if TYPE_CHECKING:
     from tenure.ndarray.ndarray import NDArray
@@ -23,21 +24,18 @@ EXPAND_VIEW = Operator("expand_dims", ("axis",), views=True)
 FLATTEN_VIEW = Operator("Flatten", views=True)
 _RESHAPE_VIEW = Operator("_reshape", ("shape",), views=True)
 _ALL = slice(None)
-COMPARED, _CAST = 1, 2  # The marks of a comparison's result, before and after a cast.
 
 # An item of a key is None, a slice, an int that is in range, or an array of indices.
 Item = Any
 
 
 def _to_array(value: object, like: NDArray, dtype: Any) -> NDArray:
-    from tenure.ndarray._creation import array  # It needs the class that needs this module.
-
     if isinstance(value, _native.Handle):
         ours: Any = value
         if _native.device(ours) != _native.device(like):
             ours = ours.as_in_context(like.context)
         return ours.astype(dtype, copy=False)  # type: ignore[no-any-return]
-    return array(value, like.context, dtype)
+    return from_values(value, like.context, dtype)
 
 
 def is_floating(array: NDArray) -> bool:
@@ -47,7 +45,7 @@ def is_floating(array: NDArray) -> bool:
 def _refuse_comparison(item: Any) -> None:
     """Only a cast to bool or to an integer type says what the 0s and 1s of a comparison mean."""
     mark = _native.comparison_mark(item)
-    if mark == COMPARED or (mark == _CAST and is_floating(item)):
+    if mark == COMPARED or (mark == CAST and is_floating(item)):
         raise OutOfRangeError(
             "a comparison or a mask holds numbers, which could be the positions 0 and 1; write "
             "x[(x > 0).astype('bool')] for a mask, or astype('int64') for positions"

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray as HostArray
 
-from tenure import _arithmetic, _dtypes, _native, autograd
+from tenure import _arithmetic, _dtypes, _native
 from tenure._arithmetic import NUMBERS, Arithmetic, Binary
 from tenure._dtypes import DTypeLike
-from tenure._native import Operator
+from tenure._modes import ModeBlock, request_code
+from tenure._native import RECORDING, TRAINING, Operator
 from tenure.base import ArgumentError, ArgumentTypeError, StateError, _Ints, _refuse
-from tenure.context import Context, current_context, num_gpus
+from tenure.context import Context, num_gpus
 from tenure.ndarray import _copies, _indexing, _internal, op
 
 __all__ = ["NDArray"]
@@ -103,7 +104,7 @@ class NDArray(_native.Handle, Arithmetic):
 
     def _refuse_recorded(self, reader: str, advice: str = "") -> None:
         """Raises if `reader`, which takes the values on the host, would lose a gradient."""
-        if not (_native.modes.get() & _native.RECORDING and _indexing.is_floating(self)):
+        if not (_native.modes.get() & RECORDING and _indexing.is_floating(self)):
             return
         try:
             _internal._unrecorded(self)
@@ -186,7 +187,7 @@ class NDArray(_native.Handle, Arithmetic):
         return op.Cast(self, _dtypes.PUBLIC_TYPES[_dtypes.code_of(dtype)])
 
     def __copy__(self) -> NDArray:
-        with autograd.pause():
+        with ModeBlock(RECORDING | TRAINING, 0):
             return self.copy()
 
     def __deepcopy__(self, memo: object) -> NDArray:
@@ -260,7 +261,7 @@ class NDArray(_native.Handle, Arithmetic):
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
         """Gives the array a gradient of zeros, which backward passes write, or add to."""
         _refuse("sparse storage", stype not in (None, "default"))
-        _native.attach_gradient(self, autograd._request_code(grad_req), None)
+        _native.attach_gradient(self, request_code(grad_req), None)
 
     @property
     def grad(self) -> NDArray | None:
@@ -308,16 +309,6 @@ class NDArray(_native.Handle, Arithmetic):
 
     def __imod__(self, other: NDArray | float) -> NDArray:
         return self._combine(_arithmetic.MODULO, other, self)
-
-
-def _from_host(host: HostArray[Any], ctx: Context | None) -> NDArray:
-    """Copies a NumPy array, whose type must be one of ours, in its exact shape."""
-    ctx = ctx or current_context()
-    if not isinstance(ctx, Context):
-        raise ArgumentTypeError(f"ctx must be a Context, such as cpu(), not {ctx!r}")
-    code = _dtypes.code_of(host.dtype)
-    data = np.ascontiguousarray(host, _dtypes.HOST_TYPES[code])
-    return _native.from_host(data, code, host.shape, ctx.device_typeid, ctx.device_id)
 
 
 def _from_pickle(

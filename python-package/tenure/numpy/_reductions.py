@@ -13,7 +13,7 @@ from tenure import _dtypes, _native
 from tenure import ndarray as nd
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import _internal, op
-from tenure.ndarray._creation import _refuse_recorded
+from tenure.ndarray._conversion import refuse_recorded
 from tenure.numpy._elementwise import isclose, isnan, maximum, where
 from tenure.numpy._shapes import diagonal, moveaxis, shape, take
 from tenure.numpy._types import (
@@ -319,7 +319,7 @@ def unique(
 ) -> Any:
     """It cannot be differentiated."""
     ar = as_array(ar)
-    _refuse_recorded(ar, "unique")
+    refuse_recorded(ar, "unique")
     results = _internal._npi_unique(ar, return_index, return_inverse, return_counts, axis)
     if not isinstance(results, list):
         return results
@@ -348,7 +348,7 @@ def histogram(a: Any, bins: Any = 10, range: Sequence[float] | None = None) -> t
 
 
 def _shares(q: Any) -> Any:
-    _refuse_recorded(q, "q, which the host reads,")
+    refuse_recorded(q, "q, which the host reads,")
     return onp.asarray(q, float)
 
 

@@ -12,8 +12,7 @@ from tenure._arithmetic import NUMBERS
 from tenure.base import ArgumentTypeError
 from tenure.context import Context, current_context
 from tenure.ndarray import NDArray, op
-from tenure.ndarray._creation import _converted, _is_mask
-from tenure.ndarray.ndarray import _from_host
+from tenure.ndarray._conversion import copy_from_host, host_array, is_mask
 
 FULL = _native.Operator("_full", ("shape", "dtype", "value", "ctx"), numpy=True)
 FLOAT, DOUBLE, WHOLE, BOOL = map(onp.dtype, ("float32", "float64", "int64", "bool"))
@@ -32,10 +31,10 @@ def from_host(values: Any, dtype: Any = None, ctx: Any = None) -> Any:
     if dtype is None and isinstance(values, onp.ndarray):
         dtype = values.dtype
     elif dtype is None:
-        dtype = BOOL if _is_mask(values) else FLOAT
+        dtype = BOOL if is_mask(values) else FLOAT
     if _dtypes.code_of(dtype) == _dtypes.BFLOAT16_CODE:
         return cast(from_host(values, FLOAT, ctx), _dtypes.bfloat16)
-    return _from_host(_converted(values, dtype), ctx).as_np_ndarray()
+    return copy_from_host(host_array(values, dtype), ctx).as_np_ndarray()
 
 
 def device_of(*operands: Any) -> Context:
@@ -52,7 +51,7 @@ def _is_whole(values: Any) -> bool:
 def _type_of_list(values: Any, beside: tuple[Any, ...]) -> onp.dtype[Any] | None:
     """The type in which a list loses no digit that the arrays beside it have; None is the usual."""
     types = [type_of(each) for each in beside if isinstance(each, NDArray)]
-    if not types or _is_mask(values):
+    if not types or is_mask(values):
         return None
     if DOUBLE in types:
         return DOUBLE

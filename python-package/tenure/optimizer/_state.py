@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from tenure.base import BadFileError, MismatchError, NotSupportedError, _Path
 from tenure.context import Context
 from tenure.lr_scheduler import _DefaultRate
 from tenure.ndarray import NDArray
+from tenure.optimizer._parameter_states import ParameterStates
 from tenure.optimizer.optimizer import Optimizer, _Index
-
-if TYPE_CHECKING:
-    from tenure.optimizer._updater import Updater
 
 _DESCRIPTION = "description"
 _FORMAT = 2
@@ -97,11 +95,13 @@ def _class_of(scheduler: object) -> str | None:
     return None if scheduler is None else type(scheduler).__name__
 
 
-def save(path: _Path, updater: Updater, shapes: Shapes, with_options: bool = True) -> None:
+def save(path: _Path, updater: ParameterStates, shapes: Shapes, with_options: bool = True) -> None:
     nd.save(path, as_arrays(updater, shapes, with_options))
 
 
-def as_arrays(updater: Updater, shapes: Shapes, with_options: bool = True) -> dict[str, NDArray]:
+def as_arrays(
+    updater: ParameterStates, shapes: Shapes, with_options: bool = True
+) -> dict[str, NDArray]:
     optimizer = updater.optimizer
     arrays: dict[str, NDArray] = {}
     with _apart():
@@ -130,7 +130,7 @@ def as_arrays(updater: Updater, shapes: Shapes, with_options: bool = True) -> di
         return {_DESCRIPTION: nd.array(text, dtype=np.uint8), **arrays}
 
 
-def _require_match(name: str, description: Any, updater: Updater, shapes: Shapes) -> None:
+def _require_match(name: str, description: Any, updater: ParameterStates, shapes: Shapes) -> None:
     optimizer = updater.optimizer
     if description["format"] not in (1, _FORMAT):
         raise NotSupportedError(f"{name} has format {description['format']}, of a later version")
@@ -182,7 +182,7 @@ def _refuse_forgotten_scheduler(name: str, description: Any, optimizer: Optimize
 
 def load(
     path: _Path,
-    updater: Updater,
+    updater: ParameterStates,
     shapes: Shapes | None,
     with_options: bool,
     needs_scheduler: bool = False,
@@ -193,7 +193,7 @@ def load(
         _restore(name, nd.load(path), updater, shapes, with_options, needs_scheduler)
 
 
-def load_contents(contents: bytes, updater: Updater) -> None:
+def load_contents(contents: bytes, updater: ParameterStates) -> None:
     """Like `load`, with each parameter under the key that it was saved with."""
     with _apart():
         _restore("the buffer", nd.load_frombuffer(contents), updater, None, True)
@@ -202,7 +202,7 @@ def load_contents(contents: bytes, updater: Updater) -> None:
 def _restore(
     name: str,
     arrays: Any,
-    updater: Updater,
+    updater: ParameterStates,
     shapes: Shapes | None,
     with_options: bool,
     needs_scheduler: bool = False,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +12,12 @@ from tenure._scope import _unscoped
 from tenure.base import ArgumentError
 from tenure.ndarray import NDArray
 from tenure.optimizer import _state
-from tenure.optimizer.optimizer import Optimizer, _Index, _Progress
+from tenure.optimizer._parameter_states import ParameterStates
+from tenure.optimizer.optimizer import Optimizer, _Index
 
 
-class _Lent(dict[Any, Any]):
-    """An optimizer's `param_dict` or `idx2name` that came from its updater, not from the user."""
-
-
-class Updater:
+class Updater(ParameterStates):
     """Owns the state of each parameter, with its count of updates, and applies an optimizer."""
-
-    def __init__(self, optimizer: Optimizer) -> None:
-        self.optimizer = optimizer
-        self.states: dict[_Index, Any] = {}
-        self._loaded: set[_Index] = set()  # Their states have yet to join their weights' devices.
-        self._progress = _Progress()
-        self._names, self._params = _Lent(), _Lent()
 
     def __call__(self, index: Any, grad: Any, weight: Any) -> None:
         """Updates one parameter, or a list of them.
@@ -41,42 +31,6 @@ class Updater:
             raise ArgumentError(f"there are {len(index)} indices for {len(weight)} weights")
         _native.require_unused_gradients(weight, grad)
         self._apply(index, grad, weight)
-
-    def _describe(
-        self,
-        names: Mapping[int, str] | None = None,
-        params: Mapping[int, Any] | None = None,
-        other_names: Sequence[str] = (),
-    ) -> None:
-        """Tells what the indices stand for. Another updater of the optimizer may have others.
-
-        `other_names` may have multipliers too, which do nothing.
-        """
-        self._names, self._params = _Lent(names or {}), _Lent(params or {})
-        indices = [*self._names, *self._params]
-        own_names = filter(None, map(self._name_of, indices))
-        self.optimizer._known_names.update(indices, own_names, other_names)
-        self._take_turn()
-
-    def _name_of(self, index: _Index) -> str | None:
-        name: str | None = getattr(self._params.get(index), "name", self._names.get(index))
-        return name
-
-    def _take_turn(self) -> None:
-        """Puts this updater's counts and descriptions in force."""
-        optimizer = self.optimizer
-        if (last := optimizer._progress) is self._progress:
-            return
-        if last is None:  # The first updater goes on from the optimizer's own counts.
-            self._progress.updates_before = 0
-        else:
-            last.counts = optimizer._index_update_count
-            optimizer._index_update_count = self._progress.counts
-        optimizer._progress = self._progress
-        if self._params or isinstance(optimizer.param_dict, _Lent):
-            optimizer.param_dict = self._params
-        if not optimizer.idx2name or isinstance(optimizer.idx2name, _Lent):
-            optimizer.idx2name = self._names
 
     def _apply(
         self, indices: Sequence[_Index], grads: Sequence[NDArray], weights: Sequence[NDArray]

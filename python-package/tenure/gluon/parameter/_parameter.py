@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from tenure import _dtypes, _native, autograd, initializer
+from tenure import _dtypes, _native, initializer
 from tenure import ndarray as nd
 from tenure._dtypes import DTypeLike
+from tenure._modes import request_code
 from tenure._nesting import leaves
 from tenure._scope import _apart
 from tenure.base import ArgumentError, MismatchError, StateError, _refuse
@@ -149,7 +150,7 @@ class Parameter(Watched):
 
     @grad_req.setter
     def grad_req(self, request: str) -> None:
-        autograd._request_code(request)
+        request_code(request)
         request = request if self._differentiable else "null"
         if request != self._grad_req:
             self._grad_req = request
