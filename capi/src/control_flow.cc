@@ -37,9 +37,8 @@ using MakeNodeNamed = FunctionRef<NodePtr(const Call&, std::string name, TextAtt
 TnStatus CreateControlFlow(const TnCallContext* call, const char* op, const char* name, TnSymbolHandle* out,
                            MakeNodeNamed make) {
   return CreateSymbol(call, out, [&](const Call& c) {
-    TextAttrs annotations;
+    TextAttrs annotations;  // With no mode, since each node of a body has noted how its own differs from the trace's.
     if (c.modes().scalars) annotations[kScalarsKey] = "True";
-    if (c.trace() != 0) TracedCall(c)->NoteModes(c.modes(), annotations);
     Graph graph;
     try {
       graph = Graph::Of(make(c, name != nullptr ? name : AutomaticName(op), std::move(annotations)));

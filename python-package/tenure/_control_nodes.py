@@ -74,7 +74,14 @@ def _like(structure: Any, symbol: Any) -> Any:
         output = _native.output(symbol, index)
         item = output if _is_symbol(model) else _native.traced_array(output)
         items.append(item.as_np_ndarray() if _is_numpy(model) else item)
+        _pass_mark(model, items[-1])
     return put_back(layout, items)
+
+
+def _pass_mark(source: Any, target: Any) -> None:
+    """What may be a comparison's result must still be refused as an index."""
+    if not (_is_symbol(source) or _is_symbol(target)) and (mark := _native.comparison_mark(source)):
+        _native.set_comparison_mark(target, mark)
 
 
 class _Body:
@@ -125,7 +132,10 @@ def cond(pred: Any, then_func: Function, else_func: Function, name: str) -> Any:
     then, otherwise = _Body(then_func), _Body(else_func)
     if _as_lists(split("", then.results)[0]) != _as_lists(split("", otherwise.results)[0]):
         raise ArgumentError("both branches of cond must return arrays in the same arrangement")
-    return _like(then.results, _native.cond(name, predicate, then.native, otherwise.native))
+    results = _like(then.results, _native.cond(name, predicate, then.native, otherwise.native))
+    for source, target in zip(leaves(otherwise.results), leaves(results), strict=True):
+        _pass_mark(source, target)
+    return results
 
 
 def _as_lists(layout: Any) -> Any:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from tenure.base import StateError
 # Longer or larger results become plain numbers, so that the graph can always work them out.
 _LONGEST_EXPRESSION = 200
 _LARGEST_VALUE = 2**53
+_COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+_NEUTRAL = {"+": "0", "*": "1"}
 _OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 
 
@@ -98,6 +101,9 @@ class TracedSize:
             return TracedSize(self._source, text, other, type(other))
         return None
 
+    def _reads_sizes(self) -> bool:
+        return ".s" in self._text
+
     def _as_operand(self) -> str:
         return f"({self._text})" if " " in self._text else self._text
 
@@ -114,7 +120,7 @@ class TracedSize:
         return self
 
     def __abs__(self) -> Any:
-        return -self if self < 0 else self  # type: ignore[operator]
+        return self * (1 - 2 * indicator(self, "<", 0))
 
     def __divmod__(self, other: Any) -> Any:
         return self // other, self % other
@@ -148,6 +154,49 @@ def as_index(value: Any) -> Any:
     return value if type(value) is TracedSize and value._kind is int else operator.index(value)
 
 
+def is_traced(*values: Any) -> bool:
+    return TracedSize in map(type, values)
+
+
+def is_same(a: Any, b: Any) -> bool:
+    """Whether two sizes are sure to be equal for every input. It guards nothing."""
+    if type(a) is TracedSize and type(b) is TracedSize:
+        return a._source is b._source and a._text == b._text
+    return not is_traced(a, b) and bool(a == b)
+
+
+def indicator(a: Any, sign: str, b: Any) -> Any:
+    """1 where the comparison holds, and otherwise 0. It guards nothing."""
+    function = getattr(operator, _COMPARISONS[sign])
+    size = a if type(a) is TracedSize else b
+    left, right = (size._partner(a), size._partner(b)) if is_traced(size) else (None, None)
+    if left is None or right is None:
+        return int(function(plain(a), plain(b)))
+    is_open = left._sample is None or right._sample is None
+    sample = None if is_open else int(function(left._sample, right._sample))
+    return TracedSize(size._source, f"({left._text} {sign} {right._text})", sample, int)
+
+
+def larger(a: Any, b: Any) -> Any:
+    """`max` with no guard."""
+    return a + indicator(b, ">", a) * (b - a)
+
+
+def broadcast_shapes(*shapes: Sequence[Any]) -> tuple[Any, ...]:
+    """NumPy's, with no guard on a size. An operator must refuse traced ones that do not fit."""
+    if not is_traced(*itertools.chain(*shapes)):
+        return np.broadcast_shapes(*shapes)
+    result = []
+    for size, *others in itertools.zip_longest(*(each[::-1] for each in shapes), fillvalue=1):
+        for other in others:
+            if is_same(size, 1):
+                size = other
+            elif not (is_same(other, 1) or is_same(other, size)):
+                size += indicator(size, "==", 1) * (other - 1)
+        result.append(size)
+    return tuple(result[::-1])
+
+
 def _on_plain(function: Callable[..., Any], left: Any, right: Any) -> Any:
     """Our arrays and symbols, and Python's sequences, know best what to do with a size."""
     kinds = int | float | complex | np.generic | np.ndarray
@@ -157,12 +206,14 @@ def _on_plain(function: Callable[..., Any], left: Any, right: Any) -> Any:
 
 
 def _combined(sign: str, function: Callable[..., Any], a: TracedSize, b: TracedSize) -> Any:
+    if _NEUTRAL.get(sign) in (a._text, b._text):  # As `sum` and `math.prod` begin.
+        return b if a._text == _NEUTRAL[sign] else a
     text = f"{a._as_operand()} {sign} {b._as_operand()}"
     is_whole = a._kind is int and b._kind is int
     if len(text) > _LONGEST_EXPRESSION or (sign in ("//", "%") and not is_whole):
         return function(a._fixed(), b._fixed())
     if sign == "**" and is_whole:
-        is_whole = b >= 0  # type: ignore[operator]
+        is_whole = b >= 0 if b._reads_sizes() else b._sample >= 0  # type: ignore[operator]
     kind = int if is_whole and sign != "/" else float
     if a._sample is None or b._sample is None:
         return TracedSize(a._source, text, None, kind)
@@ -178,7 +229,7 @@ def _compared(sign: str, function: Callable[..., Any], a: TracedSize, b: TracedS
     outcome = a._sample is None or b._sample is None or bool(function(a._sample, b._sample))
     relation = sign if outcome else _OPPOSITES[sign]
     # To equal a number is to be fixed, for which a guard has the clearer message.
-    is_fixed = relation == "==" and ".s" not in b._text
+    is_fixed = relation == "==" and not b._reads_sizes()
     assert a._source.trace is not None
     _native.fix_size(a._source.trace, a._text if is_fixed else f"{a._text} {relation} {b._text}")
     return outcome
@@ -204,14 +255,7 @@ def _add_methods() -> None:
     for sign, name in (arithmetic | {"%": "mod", "**": "pow"}).items():
         setattr(TracedSize, f"__{name}__", _binary(sign, name, _combined))
         setattr(TracedSize, f"__r{name}__", _binary(sign, name, _combined, reflected=True))
-    for sign, name in {
-        "==": "eq",
-        "!=": "ne",
-        "<": "lt",
-        "<=": "le",
-        ">": "gt",
-        ">=": "ge",
-    }.items():
+    for sign, name in _COMPARISONS.items():
         setattr(TracedSize, f"__{name}__", _binary(sign, name, _compared))
     bitwise = ["and", "or", "xor", "lshift", "rshift"]
     unary = ["int", "float", "hash", "str", "format", "round", "floor", "ceil", "trunc", "invert"]

@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -323,3 +324,47 @@ def test_random_programs_agree_in_every_form_and_at_every_size(tmp_path, seed):
 def test_the_c_predictor_runs_a_loop(tmp_path):
     files = exported(tmp_path, running_sum, nd.ones((2, 3)))
     close(predict(*files, np.ones((4, 2)))[1], [4, 4])
+
+
+def test_a_size_that_only_a_loops_condition_reads_is_guarded(tmp_path):
+    def count(x):
+        states = [x, nd.zeros(1)]
+        return while_loop(lambda y, n: n < len(y), lambda y, n: ([], [y, n + 1]), states, 9)[1][1]
+
+    _, block, model = all_forms(tmp_path, count, nd.ones(3))
+    assert (model(nd.ones(3)), block(nd.ones(5))) == (3, 5)
+    with pytest.raises(ValueError, match="needs size 3"):
+        model(nd.ones(5))
+
+
+@pytest.mark.parametrize("call", [autograd.train_mode, autograd.predict_mode])
+@pytest.mark.parametrize("loop", [autograd.train_mode, autograd.predict_mode, autograd.pause])
+@pytest.mark.parametrize("body", [autograd.train_mode, autograd.predict_mode, nullcontext])
+def test_the_innermost_mode_counts_in_a_body(call, loop, body):
+    def step(row, states):
+        with body():
+            return nd.Dropout(row), states
+
+    def function(x):
+        with loop():
+            return foreach(step, x, [])[0]
+
+    block = Function(function)
+    block.hybridize()
+    with call():
+        assert block(nd.ones((2, 50))).min() == function(nd.ones((2, 50))).min()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x[cond(x.sum() < 0, lambda: x * 0, lambda: x > 1)],
+        lambda x: x[foreach(lambda row, s: (row > 1, s), x, [])[0]],
+        lambda x: foreach(lambda row, s: (x[row], s), x > 1, [])[0],
+    ],
+)
+def test_a_comparison_is_no_index_after_control_flow_either(function):
+    block = Function(function)
+    block.hybridize()
+    with pytest.raises(IndexError, match="could be the positions 0 and 1"):
+        block(nd.array([1, 2, 3]))

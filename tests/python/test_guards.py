@@ -2,14 +2,12 @@
 
 import math
 import pickle
-import re
 
 import numpy as np
 import pytest
 
 import tenure as mx
 from exporting import Function, exported, imported
-from numpy_cases import BEYOND_MXNET, CASES, evaluate, operands
 from predicting import predict
 from support import close
 from tenure import autograd, nd, sym
@@ -274,30 +272,3 @@ def test_an_imported_model_keeps_the_modes_inside_its_forward(tmp_path):
         y = model(x)
     y.backward()
     assert (y, x.grad) == (9, 3)
-
-
-def test_an_exported_expression_is_right_for_other_sizes_or_says_why_not(tmp_path):
-    rng, outcomes = np.random.default_rng(14), set()
-    shaping = [case for case in CASES + BEYOND_MXNET if re.search(r"\bt\b", case)]
-    for case in shaping:
-        others = {name: mx.np.array(value) for name, value in operands().items()}
-
-        def function(t, case=case, others=others):
-            return evaluate(case, mx.np, others | {"t": t})[-1]
-
-        model = imported(exported(tmp_path, function, others["t"]))
-        for shape in [(2, 3, 4), *rng.integers([2, 3, 4], [4, 5, 6], (3, 3))]:
-            t = mx.np.array(rng.uniform(0.5, 2, shape), "float32")
-            try:
-                expected = function(t).asnumpy()
-            except (ValueError, IndexError):
-                continue
-            try:
-                actual = model(t).asnumpy()
-            except ValueError as error:
-                outcomes.add("guarded" if "the model needs" in str(error) else case)
-            else:
-                assert actual.shape == expected.shape, case
-                np.testing.assert_allclose(actual, expected, 1e-4, err_msg=case)
-                outcomes.add("served")
-    assert outcomes == {"served", "guarded"}

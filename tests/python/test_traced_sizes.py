@@ -223,3 +223,37 @@ def test_a_damaged_expression_is_an_error_at_loading(tmp_path, old, new, message
     assert old in text
     with pytest.raises(ValueError, match=message):
         sym.load_json(text.replace(old, new))
+
+
+def test_a_comparison_traces_again_even_if_values_decide_the_results_shape():
+    def scaled(x):
+        rows = x[(x[:, 0] > 0).astype("bool")]
+        return rows * (2 if x.shape[0] > 3 else 3) * (1 if rows.shape[1] > 1 else 5)
+
+    block = Function(scaled)
+    block.hybridize()
+    for shape in [(3, 1), (5, 1), (5, 2)]:
+        close(block(nd.ones(shape)), scaled(nd.ones(shape)))
+
+
+def test_an_input_that_is_ignored_may_have_any_size():
+    block = Function(lambda x, mask: x / x.shape[0] * mask.ndim)
+    block.hybridize()
+    for length in (1, 2, 4):
+        close(block(nd.ones(length), nd.ones(length)), np.full(length, 1 / length))
+    assert block.calls == 1
+
+
+def test_a_loaded_model_guards_an_intermediate_of_which_it_needs_only_a_size(tmp_path):
+    files = exported(tmp_path, lambda x, y: x * len(y), nd.ones(1), nd.ones(2))
+    model = imported(files, ["data0", "data1"])
+    block = Function(lambda x: model(x, x * 2))
+    block.hybridize()
+    close(block(nd.ones(2)), [2, 2])
+    with pytest.raises(ValueError, match="needs size 2"):
+        block(nd.ones(3))
+
+
+def test_arithmetic_and_indexing_with_sizes_add_no_condition(tmp_path):
+    files = exported(tmp_path, lambda x: x[x.shape[0] - 1] * x.shape[0] ** 2, nd.ones(2))
+    assert "__conditions__" not in sym.load(files[0]).tojson()

@@ -3,6 +3,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/graph/ir/guards.h"
+
 namespace tn {
 namespace {
 
@@ -49,6 +51,7 @@ class BodyCopier {
   }
 
   // With `keeps_arguments`, even the arguments that the body ignores are among its variables, as MXNet's form needs.
+  // One that has guards always is.
   Graph Copy(bool keeps_arguments) {
     Nodes own = body_.results.Walk([&](const GraphNode& node) { return IsOuter(node); });
     std::ranges::sort(own, {}, [](const NodePtr& node) { return node->serial; });
@@ -57,9 +60,11 @@ class BodyCopier {
           std::make_shared<GraphNode>(node->name, *node, node->text(), Inner(node->inputs), Inner(node->shape_inputs));
     }
     Graph graph{Inner(body_.results.outputs)};
-    Entries ignored = keeps_arguments ? body_.arguments : Entries();
+    Entries ignored = body_.arguments;
     const std::vector<std::string> used = graph.Names().all;
-    std::erase_if(ignored, [&](const GraphEntry& argument) { return std::ranges::count(used, argument.name()) > 0; });
+    std::erase_if(ignored, [&](const GraphEntry& argument) {
+      return std::ranges::count(used, argument.name()) > 0 || (!keeps_arguments && GuardsOf(*argument.node).empty());
+    });
     // MXNet also needs each output to be an operator's result that no other output is.
     std::set<std::pair<const GraphNode*, int>> seen;
     for (GraphEntry& output : graph.outputs) {

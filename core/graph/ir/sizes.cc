@@ -2,6 +2,7 @@
 
 #include "core/autograd/invoke.h"
 #include "core/graph/ir/size_expression.h"
+#include "core/ops/partial_spec.h"
 
 namespace tn {
 namespace {
@@ -23,6 +24,16 @@ AttrValue Evaluate(const GraphNode& node, std::string_view expression, const Spe
   }
 }
 
+bool ReadsOpenSize(std::string_view expression, const SpecList& shapes) {
+  bool is_open = false;
+  ReplaceTerms(expression, [&](const SizeTerm& term) {
+    const Shape& shape = shapes[static_cast<int>(term.array)]->shape;
+    is_open |= term.axis ? term.Measure(shape) == kUnknownSize : shape.Contains(kUnknownSize);
+    return std::string();
+  });
+  return is_open;
+}
+
 }  // namespace
 
 void CheckExpressions(const GraphNode& node) {
@@ -41,7 +52,7 @@ Attrs AttrsFor(const GraphNode& node, const SpecList& shapes) {
 
 void CheckConditions(const GraphNode& node, const SpecList& shapes) {
   for (const std::string& condition : node.conditions) {
-    if (Evaluate(node, condition, shapes).real != 0) continue;
+    if (ReadsOpenSize(condition, shapes) || Evaluate(node, condition, shapes).real != 0) continue;
     const std::string found = ReplaceTerms(condition, [&](const SizeTerm& term) {
       return Text({term.Measure(shapes[static_cast<int>(term.array)]->shape)});
     });

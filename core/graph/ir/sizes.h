@@ -11,6 +11,7 @@ void CheckExpressions(const GraphNode& node);
 
 // In both, `shapes` describes the node's shape inputs.
 Attrs AttrsFor(const GraphNode& node, const SpecList& shapes);
+// It passes over a condition that reads an unknown size.
 void CheckConditions(const GraphNode& node, const SpecList& shapes);
 
 }  // namespace tn

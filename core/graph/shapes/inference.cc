@@ -76,6 +76,18 @@ Specs ResultsOf(const GraphNode& node, const SpecList& sources) {
   return InferOutputs(*node.op, AttrsFor(node, {shapes, sources.end()}), {sources.begin(), shapes}, node.scalars);
 }
 
+// Conditions need only the sizes that they read, so they are checked even if values decide the node's own shape.
+void CheckKnownConditions(const GraphNode& node, const PartialSpecs& sources) {
+  Specs specs;
+  for (const PartialSpec& source : std::span(sources.begin() + node.inputs.size(), sources.end())) {
+    if (!source.shape) return;
+    specs.emplace_back(*source.shape, DType::kFloat32);
+  }
+  SpecList shapes;
+  for (const ArraySpec& spec : specs) shapes.push_back(&spec);
+  CheckConditions(node, shapes);
+}
+
 bool LeavesShapeOpen(const GraphNode& node) { return node.op->graph.fill && node.sized_attrs.empty(); }
 
 std::optional<DType> TypeAttribute(const Attrs& attrs) {
@@ -207,6 +219,7 @@ void Inference::Learn(Place place, const PartialSpec& news, Strength strength) {
 void Inference::Visit(State& state) {
   if (state.node->op == nullptr) return VisitComposite(state);
   if (Settle(state)) return;
+  if (!state.node->conditions.empty()) CheckKnownConditions(*state.node, SourcesOf(state));
   VisitTypes(state);
   VisitShapes(state);
   Settle(state);

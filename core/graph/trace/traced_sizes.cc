@@ -103,14 +103,14 @@ Entries TracedSizes::Bind(const Op& op, TextAttrs& text, const GraphEntry* data)
 }
 
 bool CanKeepExpressions(const Op& op, const TextAttrs& text) {
-  if (op.parameter_shapes != nullptr || op.omitted != nullptr || op.updates != nullptr || op.ignores_out_grad)
-    return false;
-  const auto outputs_with = [&](const char* stand_in) {
+  if (op.parameter_shapes != nullptr || op.updates != nullptr || op.ignores_out_grad) return false;
+  const auto arrays_with = [&](const char* stand_in) {
     TextAttrs plain = text;
     for (auto& [key, value] : plain) value = ReplaceExpressions(value, [&](std::string_view) { return stand_in; });
-    return Operation(op.name, plain).output_count();
+    const Operation operation(op.name, plain);
+    return std::pair(operation.output_count(), op.omitted != nullptr ? op.omitted(operation.attrs) : ReadSet{0});
   };
-  return op.output_count == nullptr || outputs_with("1") == outputs_with("2");
+  return (op.output_count == nullptr && op.omitted == nullptr) || arrays_with("1") == arrays_with("2");
 }
 
 }  // namespace tn

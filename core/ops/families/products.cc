@@ -54,6 +54,56 @@ Values Dot(const ComposeContext& c) {
   return {Reshape(Product(a, flip_a, b, flip_b), rows.Then(columns))};
 }
 
+// Repeats no matrix: a batch axis that only one side has joins that side's rows or columns. The ranks are equal.
+Value BroadcastProduct(Value a, Value b) {
+  const int row = a.shape().rank() - 2;
+  if (a.shape().Range(0, row) == b.shape().Range(0, row)) return Product(a, false, b, false);
+  const Shape result =
+      Broadcast(a.shape().Range(0, row), b.shape().Range(0, row)).Then({a.shape()[row], b.shape().back()});
+  Ints shared;
+  Ints rows;
+  Ints columns;
+  for (int axis = 0; axis < row; ++axis) {
+    Ints& own = b.shape()[axis] == 1 ? rows : columns;
+    (a.shape()[axis] == b.shape()[axis] ? shared : own).push_back(axis);
+  }
+  rows.push_back(row);
+  columns.push_back(row + 1);
+  const Ints order = shared.Then(rows).Then(columns);
+  const auto matrices = [&](Value x) {
+    const Value arranged = Transpose(x, order);
+    const Shape& shape = arranged.shape();
+    const int first_column = shared.rank() + rows.rank();
+    return Reshape(arranged, {shape.elements(0, shared.rank()), shape.elements(shared.rank(), first_column),
+                              shape.From(first_column).elements()});
+  };
+  Shape arranged;
+  Ints way_back = order;
+  for (int place = 0; place < order.rank(); ++place) {
+    arranged.push_back(result[static_cast<int>(order[place])]);
+    way_back[static_cast<int>(order[place])] = place;
+  }
+  const Value left = matrices(a);
+  return Transpose(Reshape(Product(left, false, matrices(b), false), arranged), way_back);
+}
+
+Values Matmul(const ComposeContext& c) {
+  const Shape& a = c.shape(0);
+  const Shape& b = c.shape(1);
+  TN_REQUIRE(a.rank() > 0 && b.rank() > 0, "it takes no array of rank 0");
+  const int rank = std::max({a.rank(), b.rank(), 2});
+  const auto padded = [&](Value x, Shape shape) {
+    while (shape.rank() < rank) shape = shape.Inserting(0, 1);
+    return Reshape(x, shape);
+  };
+  const Value left = padded(c.input(0), a);
+  const Value product = BroadcastProduct(left, padded(c.input(1), b.rank() == 1 ? b.Inserting(1, 1) : b));
+  Shape result = product.shape();
+  if (b.rank() == 1) result = result.Without(rank - 1);
+  if (a.rank() == 1) result = result.Without(rank - 2);
+  return {Reshape(product, result)};
+}
+
 // How many leading axes of a dense layer's data index its rows.
 int RowAxes(const InferContext& c) {
   TN_REQUIRE(c.shape(0).rank() >= 1, "data must have at least one dimension");
@@ -96,6 +146,13 @@ void Define(AddOp add) {
        .compose = Dot,
        .samples =
            "(2,3) (3,4); (3,) (3,); (2,3) (3,); (2,2,3) (3,2,2); (3,2) (4,3) transpose_a=True transpose_b=True"});
+
+  add({.name = "_npi_matmul",
+       .doc = "NumPy's matmul: the product of the matrices in the last two axes, whose other axes broadcast.",
+       .inputs = "a b",
+       .compose = Matmul,
+       .samples =
+           "(2,3,4) (2,4,2); (2,1,3,4) (3,4,2); (1,2,3,2,2) (2,2,1,2,3); (4,) (2,4,3); (2,3,4) (4,); (1,2,0) (3,0,3)"});
 
   add({.name = "_fused_product",
        .doc = "batch_dot and the steps after it, as compiled graphs run them.",

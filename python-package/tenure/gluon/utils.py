@@ -13,6 +13,7 @@ from typing import Any
 
 from tenure import autograd
 from tenure import ndarray as nd
+from tenure._sizes import larger
 from tenure.base import ArgumentError, BadFileError, _refuse
 from tenure.context import Context
 from tenure.gluon._hooks import HookHandle
@@ -40,7 +41,7 @@ def split_data(
             f"a batch of {data.shape[batch_axis]} does not divide into {num_slice} equal parts; "
             "pass even_split=False"
         )
-    starts = [part * size + min(part, longer) for part in range(num_slice + 1)]
+    starts = [part * (size + 1) - larger(0, part - longer) for part in range(num_slice + 1)]
     return [
         nd.slice_axis(data, batch_axis, starts[part], starts[part + 1]) for part in range(num_slice)
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from tenure import _dtypes, _native
 from tenure._arithmetic import NUMBERS
 from tenure._native import Operator
-from tenure._sizes import as_index, sample_of
+from tenure._sizes import as_index, indicator, sample_of
 from tenure.base import ArgumentError, OutOfRangeError
 from tenure.ndarray import _copies, _internal, op
 from tenure.ndarray._conversion import CAST, COMPARED, from_values
@@ -24,6 +25,7 @@ EXPAND_VIEW = Operator("expand_dims", ("axis",), views=True)
 FLATTEN_VIEW = Operator("Flatten", views=True)
 _RESHAPE_VIEW = Operator("_reshape", ("shape",), views=True)
 _ALL = slice(None)
+_BEYOND_ANY_AXIS = 2**50
 
 # An item of a key is None, a slice, an int that is in range, or an array of indices.
 Item = Any
@@ -102,7 +104,13 @@ def _coordinates_of_mask(mask: Any) -> list[Item]:
 
 def _check(item: Item, axis: int, array: NDArray) -> Item:
     if isinstance(item, _Mask):
-        if item.length != (length := array.shape[axis]):
+        length = array.shape[axis]
+        if sample_of(length) is None or sample_of(item.length) is None:
+            # Only values tell these lengths, so an operator that needs equal ones compares them.
+            places = _internal._arange(length, ctx=array.context, dtype="int64")
+            zeros = _internal._full(item.length, array.context, "int64", 0)
+            return op.take(op.elemwise_add(places, zeros), _to_indices(item.indices, array))
+        if item.length != length:
             raise OutOfRangeError(f"the mask has {item.length} entries on an axis of size {length}")
         return item.indices
     if isinstance(item, int):
@@ -142,6 +150,13 @@ def _is_array(item: Item) -> bool:
     return not (item is None or isinstance(item, int | slice))
 
 
+def _end_of(position: int) -> int | None:
+    """Where a slice of that one position ends. For -1, that must not be 0."""
+    if type(position) is not int:
+        return position + 1 + indicator(position, "==", -1) * _BEYOND_ANY_AXIS  # type: ignore[no-any-return]
+    return position + 1 or None
+
+
 def _bounds(items: list[Item]) -> _copies.Bounds:
     """The begin, end and step of the `slice` operator. An int keeps its axis."""
     begin: list[int | None] = []
@@ -149,7 +164,7 @@ def _bounds(items: list[Item]) -> _copies.Bounds:
     step: list[int | None] = []
     for item in items:
         if item is not None:
-            part = slice(item, item + 1 or None) if isinstance(item, int) else item
+            part = slice(item, _end_of(item)) if isinstance(item, int) else item
             begin.append(None if part.start is None else as_index(part.start))
             end.append(None if part.stop is None else as_index(part.stop))
             step.append(None if part.step is None else as_index(part.step))
@@ -177,7 +192,11 @@ def _to_indices(item: Item, like: NDArray) -> NDArray:
 def _coordinates(items: list[Item], like: NDArray) -> NDArray:
     """The items, broadcast against each other and stacked."""
     indices = [_to_indices(item, like) for item in items]
-    if len(set(map(_native.shape, indices))) == 1:  # Then a traced graph holds none of their sizes.
+    if _native.trace.get() is not None and len(indices) > 1:
+        # The graph must broadcast them even if the sample's shapes are equal.
+        zeros = op.zeros_like(functools.reduce(op.broadcast_add, indices))
+        return op.stack(*(op.broadcast_add(index, zeros) for index in indices))
+    if len(set(map(_native.shape, indices))) == 1:
         return op.stack(*indices)
     try:
         shape = np.broadcast_shapes(*(index.shape for index in indices))
@@ -192,7 +211,9 @@ def _indexed_axes(items: list[Item]) -> list[int]:
 
 
 def _is_whole(items: list[Item]) -> bool:
-    return all(isinstance(item, slice) and item == _ALL for item in items)
+    return all(
+        isinstance(item, slice) and item.start is item.stop is item.step is None for item in items
+    )
 
 
 def _get_advanced(array: NDArray, items: list[Item]) -> NDArray:

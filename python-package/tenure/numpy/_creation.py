@@ -11,6 +11,7 @@ import numpy as onp
 from tenure import _dtypes
 from tenure._arithmetic import NUMBERS
 from tenure._native import Operator
+from tenure._sizes import indicator, is_traced
 from tenure.base import ArgumentError, _refuse
 from tenure.context import current_context
 from tenure.ndarray import NDArray, _internal, op
@@ -175,11 +176,16 @@ def logspace(
 
 
 def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = None, ctx: Any = None) -> Any:
-    return (
-        zeros((N, 0), dtype, ctx=ctx)
-        if M == 0
-        else _EYE((), (N, M, k, dtype, ctx or current_context()))
-    )
+    if is_traced(M) or M == 0:  # To the operator, 0 columns would mean N.
+        rows, columns = _grid(N, M, ctx)
+        return cast(rows + k == columns, dtype or FLOAT)
+    return _EYE((), (N, M, k, dtype, ctx or current_context()))
+
+
+def _grid(N: int, M: int | None, ctx: Any) -> tuple[Any, Any]:
+    """The numbers of a matrix's rows and of its columns, which broadcast to its shape."""
+    rows, columns = (arange(size, dtype=WHOLE, ctx=ctx) for size in (N, N if M is None else M))
+    return rows[:, None], columns
 
 
 def identity(n: int, dtype: Any = None, ctx: Any = None) -> Any:
@@ -187,8 +193,8 @@ def identity(n: int, dtype: Any = None, ctx: Any = None) -> Any:
 
 
 def tri(N: int, M: int | None = None, k: int = 0, dtype: Any = None, ctx: Any = None) -> Any:
-    rows, columns = (arange(size, dtype=WHOLE, ctx=ctx) for size in (N, N if M is None else M))
-    return cast(rows[:, None] + k >= columns, dtype or FLOAT)
+    rows, columns = _grid(N, M, ctx)
+    return cast(rows + k >= columns, dtype or FLOAT)
 
 
 def meshgrid(*xi: Any, indexing: str = "xy", sparse: bool = False) -> list[Any]:
@@ -201,7 +207,7 @@ def meshgrid(*xi: Any, indexing: str = "xy", sparse: bool = False) -> list[Any]:
         as_array(x).reshape([-1 if n == axis else 1 for n in range(len(xi))])
         for x, axis in zip(xi, axes, strict=True)
     ]
-    shape = onp.broadcast_shapes(*(line.shape for line in lines))
+    shape = [lines[axes.index(axis)].shape[axis] for axis in range(len(xi))]
     return lines if sparse else [_internal._broadcast(line, shape) for line in lines]
 
 
@@ -212,7 +218,7 @@ def indices(dimensions: Sequence[int], dtype: Any = "int32", ctx: Any = None) ->
 
 
 def _window(size: int, terms: Sequence[float], dtype: Any, ctx: Any) -> Any:
-    angles = linspace(0, 2 * math.pi, size, ctx=ctx) if size > 1 else full(size, math.pi, ctx=ctx)
+    angles = linspace(math.pi * indicator(size, "==", 1), 2 * math.pi, size, ctx=ctx)
     return cast(sum(term * op.cos(n * angles) for n, term in enumerate(terms)), dtype)
 
 

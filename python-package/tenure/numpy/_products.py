@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as onp
 
-from tenure import _native
 from tenure.base import ArgumentError
 from tenure.ndarray import _internal, op
-from tenure.numpy._shapes import broadcast_to, diagonal, moveaxis, ravel
+from tenure.numpy._shapes import diagonal, moveaxis, ravel
 from tenure.numpy._types import (
     BOOL,
     all_arrays,
@@ -41,22 +40,17 @@ def _exactly(function: Callable[..., Any], a: Any, b: Any) -> Any:
 
 
 def _contract(a: Any, b: Any, batch: int, summed: int) -> Any:
-    """(batch..., rows..., summed...) by (batch..., summed..., columns...)."""
-    shared, rows, columns = (
-        a.shape[:batch],
-        a.shape[batch : a.ndim - summed],
-        b.shape[batch + summed :],
-    )
-    terms = b.shape[batch : batch + summed]
-    if a.shape[a.ndim - summed :] != terms:
-        raise ArgumentError(
-            f"the sizes to contract differ: {a.shape[a.ndim - summed :]} and {terms}"
-        )
+    """(batch..., rows..., summed...) by (batch..., summed..., columns...). Batches broadcast."""
+    rows, left_terms = a.shape[batch : a.ndim - summed], a.shape[a.ndim - summed :]
+    terms, columns = b.shape[batch : batch + summed], b.shape[batch + summed :]
+    if summed != 1 and left_terms != terms:  # The product itself checks a single axis.
+        raise ArgumentError(f"the sizes to contract differ: {left_terms} and {terms}")
     left, right = (
-        x.reshape([math.prod(part) for part in parts])
-        for x, parts in [(a, (shared, rows, terms)), (b, (shared, terms, columns))]
+        x.reshape([*x.shape[:batch], *map(math.prod, parts)])
+        for x, parts in [(a, (rows, left_terms)), (b, (terms, columns))]
     )
-    return _exactly(op.batch_dot, left, right).reshape(shared + rows + columns)
+    product = _exactly(_internal._npi_matmul, left, right)
+    return product.reshape(product.shape[:batch] + rows + columns)
 
 
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
@@ -76,34 +70,13 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     return deliver(_exactly(op.dot, a, b if b.ndim < 3 else moveaxis(b, -2, 0)), out)
 
 
-def _broadcast_product(a: Any, b: Any) -> Any:
-    """Repeats no matrix: a batch axis that only one side has joins that side's rows or columns."""
-    rank = len(onp.broadcast_shapes(a.shape[:-2], b.shape[:-2]))
-    a, b = (x.reshape((1,) * (rank + 2 - x.ndim) + x.shape) for x in (a, b))
-    shared = [axis for axis in range(rank) if a.shape[axis] == b.shape[axis]]
-    of_a = [axis for axis in range(rank) if axis not in shared and b.shape[axis] == 1]
-    of_b = [axis for axis in range(rank) if axis not in shared + of_a]
-
-    def arranged(x: Any, axes: list[int], ones: list[int]) -> Any:
-        return x.transpose(ones + axes).reshape([x.shape[axis] for axis in axes])
-
-    row, column = rank, rank + 1
-    left = arranged(a, [*shared, *of_a, row, column], of_b)
-    right = arranged(b, [*shared, row, *of_b, column], of_a)
-    order = [*shared, *of_a, row, *of_b, column]
-    product = _contract(left, right, len(shared), 1)
-    return product.transpose([order.index(axis) for axis in range(rank + 2)])
-
-
 def matmul(a: Any, b: Any, out: Any = None) -> Any:
     a, b = as_array(a, b), as_array(b, a)
     if 0 in (a.ndim, b.ndim):
         raise ArgumentError("matmul takes no array of rank 0")
     if a.ndim == 1 or b.ndim < 3:
         return dot(a, b, out)
-    if _native.shape(a)[:-2] != _native.shape(b)[:-2]:  # Otherwise a trace holds none of the sizes.
-        return deliver(_broadcast_product(a, b), out)
-    return deliver(_exactly(op.batch_dot, a, b), out)
+    return deliver(_exactly(_internal._npi_matmul, a, b), out)
 
 
 def inner(a: Any, b: Any) -> Any:
@@ -192,13 +165,6 @@ def einsum(subscripts: str, *operands: Any, out: Any = None, optimize: object = 
             for own in (total, term)
         )
         left, right = total.arranged(batch + rows + summed), term.arranged(batch + summed + columns)
-        shared = onp.broadcast_shapes(left.shape[: len(batch)], right.shape[: len(batch)])
-        left, right = (
-            x
-            if x.shape[: len(batch)] == shared
-            else broadcast_to(x, shared + x.shape[len(batch) :])
-            for x in (left, right)
-        )
         total = _Term(
             _contract(left, right, len(batch), len(summed)), "".join(batch + rows + columns)
         )

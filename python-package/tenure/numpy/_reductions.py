@@ -11,10 +11,11 @@ import numpy as onp
 
 from tenure import _dtypes, _native
 from tenure import ndarray as nd
+from tenure._sizes import larger
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import _internal, op
 from tenure.ndarray._conversion import refuse_recorded
-from tenure.numpy._elementwise import isclose, isnan, maximum, where
+from tenure.numpy._elementwise import isclose, isnan, maximum, rint, where
 from tenure.numpy._shapes import diagonal, moveaxis, shape, take
 from tenure.numpy._types import (
     BOOL,
@@ -208,7 +209,7 @@ def _variance(a: Any, axis: Any, ddof: int, keepdims: bool) -> Any:
     if not ddof:
         return result
     count = a.size if axis is None else math.prod(a.shape[n] for n in onp.atleast_1d(axis))
-    return result * (count / (count - ddof) if count > ddof else math.inf)
+    return result / (larger(0, count - ddof) / larger(1, count))
 
 
 def var(
@@ -258,8 +259,9 @@ def average(
     dtype = a.dtype if weights is None else promoted(a, weights)[0].dtype
     a = widened(cast(a, dtype))
     weights = op.ones_like(a) if weights is None else cast(as_array(weights, a), a.dtype)
-    if weights.ndim != a.ndim or _native.shape(weights) != _native.shape(a):
-        weights = op.broadcast_like(weights.reshape((-1,) + (1,) * (a.ndim - 1 - axis % a.ndim)), a)
+    if weights.ndim != a.ndim:
+        weights = weights.reshape((-1,) + (1,) * (a.ndim - 1 - axis % a.ndim))
+    weights = op.broadcast_like(weights, a)
     total = sum(weights, axis)
     result = deliver(cast(sum(a * weights, axis) / total, dtype), out)
     return (result, cast(total, dtype)) if returned else result
@@ -288,7 +290,8 @@ def _position(
     """The `plain` operator, which MXNet can load too, serves while float32 holds every index."""
     a = as_array(a)
     is_short = math.prod(_native.shape(a)) <= 2**24
-    return deliver(cast(plain(a, axis), WHOLE) if is_short else typed(a, axis, dtype=WHOLE), out)
+    # The type that `plain` gives depends on the length, so a trace must not read it.
+    return deliver(op.cast(plain(a, axis), WHOLE) if is_short else typed(a, axis, dtype=WHOLE), out)
 
 
 def argmax(a: Any, axis: int | None = None, out: Any = None) -> Any:
@@ -352,6 +355,22 @@ def _shares(q: Any) -> Any:
     return onp.asarray(q, float)
 
 
+_ROUNDINGS: dict[str, Callable[[Any], Any]] = {
+    "linear": lambda places: places,
+    "lower": op.floor,
+    "higher": op.ceil,
+    "nearest": rint,
+    "midpoint": lambda places: (op.floor(places) + op.ceil(places)) / 2,
+}
+
+
+def _places(length: int, shares: Any, method: Any, ctx: Any) -> Any:
+    """Where the quantiles lie among that many sorted values, in float64."""
+    if method in _ROUNDINGS:
+        return _ROUNDINGS[method](from_host(shares, ctx=ctx) * (length - 1))
+    return from_host(onp.quantile(onp.arange(length), shares, method=method), "float64", ctx)
+
+
 def quantile(
     a: Any,
     q: Any,
@@ -366,12 +385,9 @@ def quantile(
     axes = [int(each) % a.ndim for each in onp.atleast_1d(range(a.ndim) if axis is None else axis)]
     kept = [1 if n in axes else size for n, size in enumerate(a.shape) if keepdims or n not in axes]
     ordered = sort(moveaxis(a, axes, range(len(axes))).reshape((-1, *kept)), 0)
-    method: Any = interpolation
-    places = onp.asarray(onp.quantile(onp.arange(len(ordered)), shares, method=method))
-    low, high = (floating(take(ordered, each(places), 0)) for each in (onp.floor, onp.ceil))
-    share = from_host(
-        (places % 1).reshape(places.shape + (1,) * len(kept)), low.dtype, device_of(a)
-    )
+    places = _places(ordered.shape[0], shares, interpolation, device_of(a))
+    low, high = (floating(take(ordered, each(places), 0)) for each in (op.floor, op.ceil))
+    share = cast((places % 1).reshape(shares.shape + (1,) * len(kept)), low.dtype)
     between = where((low == high) | (share == 0), low, low * (1 - share) + high * share)
     return deliver(where(isnan(ordered[-1]), math.nan, between), out)  # NaN is sorted last.
 

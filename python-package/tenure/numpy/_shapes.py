@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -13,12 +12,14 @@ import numpy as onp
 from tenure import _native
 from tenure import ndarray as nd
 from tenure._native import Operator
-from tenure.base import ArgumentError, _refuse
+from tenure._sizes import as_index, broadcast_shapes, is_same, is_traced, larger
+from tenure.base import ArgumentError, OutOfRangeError, _refuse
 from tenure.ndarray import NDArray, _internal, op
 from tenure.ndarray._indexing import whole_numbers
-from tenure.numpy._creation import tri
-from tenure.numpy._elementwise import where
+from tenure.numpy._creation import arange, tri
+from tenure.numpy._elementwise import minimum, where
 from tenure.numpy._types import (
+    WHOLE,
     all_arrays,
     as_array,
     deliver,
@@ -81,7 +82,28 @@ _EXACTLY = Operator("_reshape", ("shape",), views=True)
 
 
 def shape(a: Any) -> tuple[int, ...]:
-    return a.shape if isinstance(a, NDArray) else onp.shape(a)
+    return a.shape if isinstance(a, NDArray) else onp.shape(_without_sizes(a))
+
+
+def _without_sizes(values: Any) -> Any:
+    """With 0 for each traced size, which NumPy would fix by looking at it."""
+    if _native.trace.get() is None:
+        return values
+    if isinstance(values, list | tuple):
+        return [*map(_without_sizes, values)]
+    return 0 if is_traced(values) else values
+
+
+def _spread(values: Any, target: tuple[int, ...]) -> Any:
+    """Integers, some of which may be traced sizes, broadcast to nested lists of that shape."""
+
+    def flat(part: Any) -> list[Any]:
+        return [as_index(part)] if ndim(part) == 0 else [n for each in part for n in flat(each)]
+
+    numbers = onp.empty(size(values), object)
+    for place, number in enumerate(flat(values)):
+        numbers[place] = number
+    return onp.broadcast_to(numbers.reshape(shape(values)), target).tolist()
 
 
 def ndim(a: Any) -> int:
@@ -96,9 +118,25 @@ def reshape(a: Any, newshape: Any, order: str = "C") -> Any:
     """A view. One size may be -1."""
     _refuse(f"order {order!r}", order != "C")
     sizes = tuple(newshape) if isinstance(newshape, Sequence) else (newshape,)
-    if any(each < -1 for each in sizes):
+    a, known = as_array(a), [each for each in sizes if not is_traced(each)]
+    if any(each < -1 for each in known):
         raise ArgumentError(f"a shape cannot be {sizes}; npx.reshape takes such codes")
-    return (_RESHAPE if sizes and 0 not in sizes else _EXACTLY)((as_array(a),), (sizes,))
+    # To Reshape, a size of 0 means the one that the array has in that place.
+    if sizes and 0 not in known and (len(known) == len(sizes) or _stay_in_place(sizes, a)):
+        return _RESHAPE((a,), (sizes,))
+    if known.count(-1) == 1 and 0 not in known:
+        others = math.prod(each for each in sizes if not is_same(each, -1))
+        sizes = tuple(a.size // others if is_same(each, -1) else each for each in sizes)
+    return _EXACTLY((a,), (sizes,))
+
+
+def _stay_in_place(sizes: Sequence[Any], a: Any) -> bool:
+    """Whether each traced size is the array's own on that axis."""
+    own = a.shape
+    return all(
+        not is_traced(each) or (axis < len(own) and is_same(each, own[axis]))
+        for axis, each in enumerate(sizes)
+    )
 
 
 def ravel(x: Any, order: str = "C") -> Any:
@@ -147,7 +185,7 @@ def broadcast_to(array: Any, shape: Any) -> Any:
 
 
 def broadcast_arrays(*args: Any) -> list[Any]:
-    return [broadcast_to(each, onp.broadcast_shapes(*map(shape, args))) for each in args]
+    return [broadcast_to(each, broadcast_shapes(*map(shape, args))) for each in args]
 
 
 def concatenate(seq: Sequence[Any], axis: int | None = 0, out: Any = None) -> Any:
@@ -191,7 +229,7 @@ def _copy_for_view(view: Any, source: Any) -> Any:
 
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     if ndim(indices_or_sections) == 1:
-        cuts = [None, *map(int, indices_or_sections), None]
+        cuts = [None, *(n if is_traced(n) else int(n) for n in indices_or_sections), None]
         ary, before = as_array(ary), (slice(None),) * (axis % ndim(ary))
         return [_copy_for_view(ary[(*before, slice(*pair))], ary) for pair in pairwise(cuts)]
     parts = nd.split_v2(as_array(ary), indices_or_sections, axis)
@@ -202,7 +240,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     cuts = indices_or_sections
     if ndim(cuts) == 0:
         length, longer = divmod(size(ary, axis), cuts)
-        cuts = [part * length + min(part, longer) for part in range(1, cuts)]
+        cuts = [part * (length + 1) - larger(0, part - longer) for part in range(1, cuts)]
     return split(ary, cuts, axis)
 
 
@@ -238,8 +276,15 @@ def take_along_axis(arr: Any, indices: Any, axis: int) -> Any:
     return _internal._take_along(as_array(arr), _positions(indices, arr), axis, "raise")
 
 
+def _range(start: int, stop: int, beside: Any) -> Any:
+    return arange(start, stop, dtype=WHOLE, ctx=device_of(beside))
+
+
 def _rearranged(a: Any, axis: int | None, function: Callable[[Any], Any]) -> Any:
-    """Applies a NumPy function to the positions along an axis, and takes what they then name."""
+    """Applies a NumPy function to the positions along an axis, and takes what they then name.
+
+    A trace then holds only for that length of the axis.
+    """
     return take(a, function(onp.arange(size(a, axis))), axis)
 
 
@@ -249,11 +294,18 @@ def tile(A: Any, reps: Any) -> Any:
 
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     if ndim(repeats) == 0:
-        return op.repeat(as_array(a), int(whole_numbers(repeats)), axis)
+        count = repeats if is_traced(repeats) else int(whole_numbers(repeats))
+        return op.repeat(as_array(a), count, axis)
     return _rearranged(a, axis, lambda places: places.repeat(whole_numbers(repeats)))
 
 
 def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
+    if isinstance(obj, int) and not isinstance(obj, bool):
+        length = size(arr, axis)
+        if not -length <= obj < length:
+            raise OutOfRangeError(f"index {obj} is out of range for an axis of size {length}")
+        places = _range(0, length - 1, arr)
+        return take(arr, places + (places >= obj % length), axis)
     chosen = obj.asnumpy() if isinstance(obj, NDArray) else obj
     if isinstance(obj, NDArray) and obj.dtype != onp.bool_:
         chosen = whole_numbers(chosen)
@@ -261,14 +313,16 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
 
 
 def resize(a: Any, new_shape: Any) -> Any:
-    return _rearranged(a, None, lambda places: onp.resize(places, new_shape))
+    sizes = _spread(new_shape, (size(new_shape),))
+    return _EXACTLY((take(a, _range(0, math.prod(sizes), a), mode="wrap"),), (sizes,))
 
 
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None:
         return reshape(roll(ravel(a), shift, 0), shape(a))
-    for distance, each in onp.broadcast(shift, axis):
-        a = _rearranged(a, int(each), functools.partial(onp.roll, shift=distance))
+    pairs = onp.broadcast_shapes(shape(shift), shape(axis), (1,))
+    for distance, each in zip(_spread(shift, pairs), _spread(axis, pairs), strict=True):
+        a = take(a, _range(0, size(a, each), a) - distance, each, "wrap")
     return a
 
 
@@ -293,14 +347,22 @@ def rot90(m: Any, k: int = 1, axes: Sequence[int] = (0, 1)) -> Any:
 
 
 def pad(x: Any, pad_width: Any, mode: str = "constant", constant_values: float = 0) -> Any:
-    widths = onp.broadcast_to(pad_width, (ndim(x), 2)).tolist()
+    widths = _spread(pad_width, (ndim(x), 2))
     if mode == "constant":
         return op.pad(
             as_array(x), mode, [side for pair in widths for side in pair], constant_values
         )
     _refuse(f"mode {mode!r}", mode not in ("edge", "reflect", "symmetric", "wrap"))
-    for axis, pair in enumerate(widths):
-        x = _rearranged(x, axis, functools.partial(onp.pad, pad_width=pair, mode=mode))
+    for axis, (before, after) in enumerate(widths):
+        if before < 0 or after < 0:
+            raise ArgumentError(f"a width to pad by cannot be negative: {pad_width}")
+        length = size(x, axis)
+        places = _range(-before, length + after, x)
+        if mode in ("reflect", "symmetric"):
+            repeated = int(mode == "symmetric")  # Whether the mirror image repeats the edge.
+            period = larger(2 * (length - 1 + repeated), 1)
+            places = minimum(places % period, period - repeated - places % period)
+        x = take(x, places, axis, "wrap" if mode == "wrap" else "clip")
     return x
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as onp
 
-from tenure import _native
 from tenure import ndarray as nd
 from tenure.base import ArgumentError, _lacking, _refuse
 from tenure.ndarray import _internal, op
@@ -41,11 +40,10 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
         return op.norm(x, int(ord), axes, keepdims=keepdims)
     sizes = op.abs(widened(x))
     # In units of the size that matters most, no power leaves the range of the type.
-    unit = (
-        op.BlockGrad(extreme(sizes, axes, True))
-        if 0 not in _native.shape(x)
-        else op.ones_like(op.sum(sizes, axes, True))
-    )
+    # The padding changes no extreme, and gives an empty axis one.
+    widths = [n for each in range(x.ndim) for n in (0, int(each == axes[0] % x.ndim))]
+    padding = 0 if ord > 0 else math.inf
+    unit = op.BlockGrad(extreme(op.pad(sizes, "constant", widths, padding), axes, True))
     unit = where(isfinite(unit) & (unit > 0), unit, 1)
     sizes = sizes / unit
     is_nothing = op.logical_not(sizes) * (ord > 0)  # A power below 1 has no finite slope at 0.

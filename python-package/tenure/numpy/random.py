@@ -6,12 +6,11 @@ import math
 import sys
 from typing import Any
 
-import numpy as onp
-
 from tenure import _native
 from tenure import ndarray as nd
 from tenure._arithmetic import NUMBERS
 from tenure._native import Operator
+from tenure._sizes import broadcast_shapes, indicator, is_traced, sample_of
 from tenure.base import ArgumentError
 from tenure.context import current_context
 from tenure.ndarray import _internal, op
@@ -69,13 +68,18 @@ def _shape(size: Any, *parameters: Any) -> Any:
     """The shape of the draws. Parameters that reached beyond it would make draws share noise."""
     shapes = [shape(each) for each in parameters if not isinstance(each, NUMBERS)]
     if size is None:
-        return onp.broadcast_shapes(*shapes)
+        return broadcast_shapes(*shapes)
     for own in shapes:
-        sizes = tuple(map(int, onp.atleast_1d(size)))
+        sizes = _sizes(size)
         pairs = zip(reversed(own), reversed(sizes), strict=False)
-        if len(own) > len(sizes) or any(have not in (1, wanted) for have, wanted in pairs):
+        fits = (indicator(have, "==", 1) + indicator(have, "==", wanted) for have, wanted in pairs)
+        if len(own) > len(sizes) or not all(fits):
             raise ArgumentError(f"a parameter of shape {own} does not broadcast to size {sizes}")
     return size
+
+
+def _sizes(size: Any) -> tuple[Any, ...]:
+    return () if size is None else tuple(size) if shape(size) else (size,)
 
 
 def _unit(draw: Operator, size: Any, dtype: Any, ctx: Any, *parameters: Any) -> Any:
@@ -259,22 +263,24 @@ def _symmetric(cov: Any) -> Any:
 
 def multivariate_normal(mean: Any, cov: Any, size: Any = None) -> Any:
     mean = floating(mean)
-    sizes = () if size is None else tuple(onp.atleast_1d(size))
-    draws = normal(size=(*sizes, *mean.shape, 1), dtype=mean.dtype)
+    draws = normal(size=(*_sizes(size), *mean.shape, 1), dtype=mean.dtype)
     return mean + matmul(nd.linalg.potrf(_symmetric(floating(cov))), draws)[..., 0]
 
 
 def multinomial(n: int, pvals: Any, size: Any = None) -> Any:
     """How often each outcome comes up in `n` trials. The probabilities must add up to 1."""
-    sizes, weights = () if size is None else tuple(onp.atleast_1d(size)), floating(pvals)
+    sizes, weights = _sizes(size), floating(pvals)
     weights = weights / _checked("the sum of pvals", weights.sum(), 0.99, 1.01)
-    rows = math.prod(sizes)
+    rows, outcomes = math.prod(sizes), weights.shape[0]
 
     def counts_of(trials: int) -> Any:
         draws = op.sample_multinomial(weights, (rows, trials), dtype=WHOLE)
-        return _internal._take_along_gradient(op.ones_like(draws), draws, (rows, len(weights)), 1)
+        return _internal._take_along_gradient(op.ones_like(draws), draws, (rows, outcomes), 1)
 
-    part = max(_DRAWS_AT_ONCE // max(rows, 1), len(weights))
+    if is_traced(n):
+        return counts_of(n).reshape((*sizes, -1))
+    # Parts of any length are right, so a trace may take it from its sample.
+    part = max(_DRAWS_AT_ONCE // (sample_of(rows) or 1), sample_of(outcomes) or 1)
     counts = counts_of(min(n, part))
     for done in range(part, n, part):
         counts = counts + counts_of(min(n - done, part))
@@ -295,17 +301,17 @@ def choice(
 ) -> Any:
     ctx, size = ctx or device_of(a, p), _shape(size)
     items = arange(a, dtype=WHOLE, ctx=ctx) if isinstance(a, int) else as_array(a).as_in_ctx(ctx)
-    count = int(onp.prod(size))
-    weights = full(len(items), 1, ctx=ctx) if p is None else floating(p).as_in_ctx(ctx)
-    if weights.shape != items.shape[:1] or (count > len(items) and not replace):
+    count, length = math.prod(_sizes(size)), items.shape[0]
+    weights = full(length, 1, ctx=ctx) if p is None else floating(p).as_in_ctx(ctx)
+    if (p is not None and weights.shape != (length,)) or (not replace and count > length):
         raise ArgumentError(
-            f"cannot choose {count} of {len(items)} by weights of shape {weights.shape}"
+            f"cannot choose {count} of {length} by weights of shape {weights.shape}"
         )
     if replace:
         chosen = op.sample_multinomial(weights, count, dtype=WHOLE)
     else:  # The first of exponential clocks, each at the rate of its weight.
         if p is not None and int((weights > 0).sum()) < count:
             raise ArgumentError(f"cannot choose {count} items, as fewer have a weight above 0")
-        clocks = cast(exponential(size=len(items), ctx=ctx), "float64") / _checked("p", weights)
+        clocks = cast(exponential(size=length, ctx=ctx), "float64") / _checked("p", weights)
         chosen = op.argsort(clocks, dtype=WHOLE)[:count]
     return deliver(op.take(items, chosen.reshape(size)), out)

@@ -126,9 +126,12 @@ def nonzero(a: Any) -> Any:
 def reshape(a: Any, newshape: Any, reverse: bool = False, order: str = "C") -> Any:
     """-1 is inferred, -2 copies a size, -4 the rest, -5 merges two, and -6 splits one in two."""
     sizes = list(newshape) if isinstance(newshape, list | tuple) else [newshape]
-    if order != "C" or {0, -3} & set(sizes):
+    codes = {place: int(size) for place, size in enumerate(sizes) if size < 1}
+    if order != "C" or {0, -3} & {*codes.values()}:
         raise ArgumentError("npx.reshape takes neither the sizes 0 and -3, nor an order but 'C'")
-    return _RESHAPE((a,), ([_CODES.get(size, size) for size in sizes], reverse))
+    for place, code in codes.items():
+        sizes[place] = _CODES.get(code, code)
+    return _RESHAPE((a,), (sizes, reverse))
 
 
 __getattr__ = _lacking(__name__, {"such operator": "[a-z].*"})

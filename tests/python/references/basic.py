@@ -281,6 +281,11 @@ def batch_dot(a, b, transpose_a=False, transpose_b=False):
     return (a.swapaxes(-1, -2) if transpose_a else a) @ (b.swapaxes(-1, -2) if transpose_b else b)
 
 
+@reference("_npi_matmul")
+def matmul(a, b):
+    return a @ b
+
+
 @reference("dot")
 def dot(a, b, transpose_a=False, transpose_b=False):
     return np.tensordot(a, b, (0 if transpose_a else -1, -1 if transpose_b else 0))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from tenure import _native, model
 from tenure import symbol as sym
 from tenure._nesting import leaves
 from tenure._scope import _unscoped
+from tenure._sizes import plain
 from tenure.base import ArgumentError, _Path
 from tenure.gluon.block._hybrid import HybridBlock
 from tenure.gluon.block._tracing import guards_of_unused
@@ -118,8 +120,15 @@ class SymbolBlock(HybridBlock):
         if (guards := self._symbol[0].attr(guards_of_unused(name))) is None:
             return
         _native.substitute(sym.var(name, attr={"__guards__": guards}), None, {name: value})
-        if _native.trace.get() is not None:  # Then the block is traced again for other shapes.
-            _native.shape(_native.traced_array(value) if isinstance(value, Symbol) else value)
+        if _native.trace.get() is None:
+            return
+        # The open trace may not need that value either. It keeps the guards of what it reads.
+        array = _native.traced_array(value) if isinstance(value, Symbol) else value
+        for guard in json.loads(guards):
+            if "size" in guard or "elements" in guard:
+                plain(array.shape[guard["axis"]] if "size" in guard else array.size)
+            else:
+                (_native.rank if "rank" in guard else _native.dtype)(array)
 
     def _exported(self) -> tuple[Symbol, Mapping[str, NDArray]]:
         return self._symbol, {name: param._mean() for name, param in self.params.items()}

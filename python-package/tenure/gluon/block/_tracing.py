@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -305,10 +306,12 @@ class TracedCall:
         self._output_count, self._is_single = len(outputs), isinstance(results, NDArray)
         self._input_names = [_name_of(array) for array in inputs]
         used = set(self.symbol.list_inputs())
-        self._unused = [index for index, name in enumerate(self._input_names) if name not in used]
-        for name, array in zip(self._input_names, inputs, strict=True):
+        self._unused = []  # The positions of those whose sizes the code fixed.
+        for index, (name, array) in enumerate(zip(self._input_names, inputs, strict=True)):
             if name not in used and (guards := _native.traced_symbol(array).attr("__guards__")):
                 self.symbol[0]._set_attr(**{guards_of_unused(name): guards})
+                if any("size" in each or "elements" in each for each in json.loads(guards)):
+                    self._unused.append(index)
         parameters = {_name_of(array): param for param, array in trace.parameters.items()}
         constants = {_name_of(array): array for array in trace.info()[0]}
         self.parameters = {name: param for name, param in parameters.items() if name in used}
