@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from tenure import _native
 from tenure._nesting import leaves, put_back, take_out
+from tenure._variables import Setting
 from tenure.base import ArgumentError, ArgumentTypeError
 
 Function = Callable[..., Any]
+# True while a loop's step is called once, to stand for all its steps.
+in_step: ContextVar[bool] = ContextVar("in_step", default=False)
 
 
 def _or_empty(value: Any) -> Any:
@@ -92,7 +96,8 @@ class _Body:
     ) -> None:
         self.inputs = _symbols(split("the inputs of control flow", inputs)[1])
         start, arguments = _native.begin_body(self.inputs, row_count, scalars)
-        self.results = function(*_like(inputs, arguments))
+        with Setting(in_step, in_step.get() or bool(self.inputs)):
+            self.results = function(*_like(inputs, arguments))
         if not (results := split("the results of a body", self.results)[1]):
             raise ArgumentError("a body of control flow must return at least one array")
         self.native = start, arguments, _native.group(_symbols(results))

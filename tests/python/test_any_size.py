@@ -46,6 +46,9 @@ MORE = """u @ t.swapaxes(1, 2); t @ u.swapaxes(1, 2); t[:, None] @ u.swapaxes(1,
     np.random.choice(v, T, False) * 0; np.random.multinomial(C, v / v.sum(), B) * 0
     np.random.multivariate_normal(v, q, B) * 0; npx.random.bernoulli(m / 2) * 0
     npx.random.normal_n(r, v, C) * 0; np.random.beta(r, v) * 0; np.random.gumbel(r, v) * 0
+    np.random.normal(r, v, (C, B, T)) * 0; np.linspace(0, T - 1, C, dtype="int32") + i[0]
+    m / np.sqrt(T); m / np.array(T); m[: np.minimum(B, 2), np.maximum(T - 2, 0) :]
+    np.std(m[1:] * 1e30, 0); np.std(v[v > 1.2]); np.median(v[v > 0]); np.roll(v[v > 1], 1)
     """
 # Their work depends on a length in a way that no expression of sizes can follow.
 FIXING = ["np.polyval(v, m)", "np.repeat(v, [1, 0, 2])", "np.delete(v, [0, -1])", "list(v)"]
@@ -220,3 +223,13 @@ def test_a_mask_of_the_wrong_length_is_refused_even_if_values_decide_it():
     assert block(mx.np.array([0, 2, 3])).tolist() == [3]
     with pytest.raises(ValueError, match=r"\(3,\).*\(2,\)"):
         block(mx.np.array([1, 2, 3]))
+
+
+def test_weights_of_another_shape_are_refused_whatever_the_sample_was(tmp_path):
+    def average(x, weights):
+        return mx.np.average(x, 0, weights)
+
+    model = imported(exported(tmp_path, average, *[mx.np.ones((1, 3))] * 2), ["data0", "data1"])
+    for form in (average, model):
+        with pytest.raises(ValueError, match=r"\(3, 3\).*\(1, 3\)"):
+            form(mx.np.ones((3, 3)), mx.np.ones((1, 3)))

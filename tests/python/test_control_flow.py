@@ -368,3 +368,16 @@ def test_a_comparison_is_no_index_after_control_flow_either(function):
     block.hybridize()
     with pytest.raises(IndexError, match="could be the positions 0 and 1"):
         block(nd.array([1, 2, 3]))
+
+
+def test_a_cell_that_remembers_its_output_predicts_in_a_loop_but_is_not_trained_there():
+    cell = rnn.ZoneoutCell(rnn.RNNCell(2), zoneout_outputs=0.5)
+    cell.initialize()
+    block, x = Function(lambda x: foreach(cell, x, [x[0]])[0]), nd.ones((3, 1, 2))
+    expected = block(x)
+    block.hybridize()
+    close(block(x), expected)
+    with autograd.record(), pytest.raises(mx.TenureError, match="needs the last output"):
+        block(x)
+    with pytest.raises(mx.TenureError, match="needs the last output"):
+        sym.contrib.foreach(cell, sym.var("x"), [sym.var("h")])

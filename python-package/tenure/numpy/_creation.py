@@ -62,6 +62,8 @@ def array(object: Any, dtype: Any = None, ctx: Any = None) -> Any:
     """A copy. An array, ours or NumPy's, keeps its type, as do booleans; all else is float32."""
     if isinstance(object, NDArray):
         return cast(as_array(object), dtype).copyto(ctx or current_context())
+    if is_traced(object):
+        return full((), object, dtype, ctx=ctx)
     try:
         return from_host(object, dtype, ctx)
     except (TypeError, ValueError, OverflowError) as error:
@@ -149,9 +151,14 @@ def linspace(
     if _dtypes.HOST_TYPES[_dtypes.code_of(dtype)].kind in "iu":
         exact = op.floor(_SPACED((), (start, stop, num, endpoint, "float64", ctx)))
         limits = onp.iinfo(dtype)  # A cast to 8 bits would wrap.
-        for end in (start, stop)[: min(num, 1 + endpoint)]:
-            if not limits.min <= float(end) < limits.max + 1:
-                raise ArgumentError(f"the range reaches {end}, which {limits.dtype} cannot hold")
+        if is_traced(start, stop, num):
+            exact = _internal._in_range(exact, limits.min, limits.max, "result")
+        else:
+            for end in (start, stop)[: min(num, 1 + endpoint)]:
+                if not limits.min <= float(end) < limits.max + 1:
+                    raise ArgumentError(
+                        f"the range reaches {end}, which {limits.dtype} cannot hold"
+                    )
         values = cast(exact, dtype)
     else:
         values = _SPACED((), (start, stop, num, endpoint, dtype, ctx))

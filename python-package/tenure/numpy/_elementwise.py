@@ -12,6 +12,7 @@ import numpy as onp
 
 from tenure import _arithmetic, _dtypes, autograd
 from tenure._arithmetic import NUMBERS, Binary
+from tenure._sizes import is_traced, larger
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import NDArray, _internal, op
 from tenure.numpy._types import (
@@ -124,12 +125,26 @@ def _room_in(prepared: Any, given: Any) -> Any:
     return prepared if is_copy and not autograd.is_recording() else None
 
 
+# The functions under which a whole traced size stays one. Any other fixes it.
+_ON_SIZES: dict[str, Callable[..., Any]] = {
+    "maximum": larger,
+    "minimum": lambda a, b: a - larger(0, a - b),
+    "sqrt": lambda size: size**0.5,
+}
+
+
+def _on_numbers(name: str, *numbers: Any) -> Any:
+    if name in _ON_SIZES and is_traced(*numbers) and all(isinstance(n, int) for n in numbers):
+        return _ON_SIZES[name](*numbers)
+    return getattr(onp, name)(*numbers)
+
+
 def _unary(
     name: str, function: Callable[..., Any], prepare: Callable[[Any], Any] = floating
 ) -> Callable[..., Any]:
     def apply(x: Any, out: Any = None) -> Any:
         if isinstance(x, NUMBERS):
-            return getattr(onp, name)(x)
+            return _on_numbers(name, x)
         x = as_array(x)
         prepared = prepare(x)
         if prepared is not x:
@@ -157,7 +172,7 @@ def _binary(
 ) -> Callable[..., Any]:
     def apply(x1: Any, x2: Any, out: Any = None) -> Any:
         if isinstance(x1, NUMBERS) and isinstance(x2, NUMBERS):
-            return getattr(onp, name)(x1, x2)
+            return _on_numbers(name, x1, x2)
         if result is BOOL:
             pair = comparable(x1, x2)
         else:

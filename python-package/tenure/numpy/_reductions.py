@@ -15,7 +15,7 @@ from tenure._sizes import larger
 from tenure.base import ArgumentError, _refuse
 from tenure.ndarray import _internal, op
 from tenure.ndarray._conversion import refuse_recorded
-from tenure.numpy._elementwise import isclose, isnan, maximum, rint, where
+from tenure.numpy._elementwise import isclose, isnan, rint, where
 from tenure.numpy._shapes import diagonal, moveaxis, shape, take
 from tenure.numpy._types import (
     BOOL,
@@ -191,8 +191,9 @@ def _scale_for_squares(a: Any, axis: Any) -> Any:
 
     It is 1 for ordinary values. The reduced axes are kept.
     """
-    bound, factor = (2.0**40, 2.0**70) if a.dtype == FLOAT else (2.0**400, 2.0**600)
-    reach = maximum(max(a, axis, keepdims=True), -min(a, axis, keepdims=True))
+    bound, factor = (2.0**80, 2.0**70) if a.dtype == FLOAT else (2.0**800, 2.0**600)
+    # Unlike a maximum, this has a value for no elements. It may overflow or vanish harmlessly.
+    reach = mean(op.square(op.BlockGrad(a)), axis, keepdims=True)
     ones = op.ones_like(reach)
     return where(reach > bound, ones / factor, where(reach < 1 / bound, ones * factor, ones))
 
@@ -233,11 +234,7 @@ def std(
     keepdims: bool = False,
 ) -> Any:
     values, scale = cast(as_array(a), dtype), None
-    if (
-        is_floating(values.dtype)
-        and _has_room_for_deviations(values)
-        and 0 not in _native.shape(values)
-    ):
+    if is_floating(values.dtype) and _has_room_for_deviations(values):
         values = widened(values)
         scale = _scale_for_squares(values, axis)
         values = values * scale
@@ -261,9 +258,9 @@ def average(
     weights = op.ones_like(a) if weights is None else cast(as_array(weights, a), a.dtype)
     if weights.ndim != a.ndim:
         weights = weights.reshape((-1,) + (1,) * (a.ndim - 1 - axis % a.ndim))
-    weights = op.broadcast_like(weights, a)
+        weights = op.broadcast_like(weights, a)
     total = sum(weights, axis)
-    result = deliver(cast(sum(a * weights, axis) / total, dtype), out)
+    result = deliver(cast(sum(op.elemwise_mul(a, weights), axis) / total, dtype), out)
     return (result, cast(total, dtype)) if returned else result
 
 

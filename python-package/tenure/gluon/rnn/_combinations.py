@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tenure import _native, autograd
+from tenure._control_nodes import in_step
 from tenure.base import MismatchError, NotSupportedError
 from tenure.gluon.rnn import _sequences
 from tenure.gluon.rnn._cells import HybridRecurrentCell, RecurrentCell
@@ -206,6 +208,13 @@ class ZoneoutCell(ModifierCell):
         def mixed(rate: float, new: Any, old: Any) -> Any:
             return F.where(F.Dropout(F.ones_like(new), rate), new, old) if rate else new
 
+        if self.zoneout_outputs and in_step.get():
+            if _native.trace.get() is None or autograd.is_training():
+                raise NotSupportedError(
+                    "zoneout_outputs needs the last output, which a graph's loop does not carry "
+                    "from step to step; use unroll, or only zoneout_states"
+                )
+            return self.base_cell(inputs, states)
         output, new_states = self.base_cell(inputs, states)
         output = mixed(
             self.zoneout_outputs, output, self._last[0] if self._last else F.zeros_like(output)
