@@ -328,6 +328,18 @@ def test_a_sum_of_gradients_leaves_out_only_the_failed_pass(kind, seen):
     assert job.state == (-4, 1)
 
 
+def test_a_module_steps_only_once_for_each_forward_pass():
+    job = WithModule()
+    job.differentiate(0)
+    job.step()
+    job.module.backward()
+    with pytest.raises(StateError, match="call forward again"):
+        job.step()
+    job.differentiate(1)
+    job.step()
+    assert job.state == (-3, 2)
+
+
 def test_a_module_starts_each_sum_from_zero():
     job = WithModule("add")
     for _ in range(2):

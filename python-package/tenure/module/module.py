@@ -109,6 +109,8 @@ class Module(BaseModule):
         # Of the latest batch: its own names for its labels, and the labels that it gave.
         self._given_labels: list[str] = []
         self._fed_labels: list[str] = []
+        # Since the latest forward pass: whether an update ran, and a backward pass after that.
+        self._has_updated = self._has_outdated_gradients = False
         self._padding: Padding | None = None
         self._is_training = False
         self._real_outputs: list[NDArray] | None = None  # Of a second pass, without the padding.
@@ -442,6 +444,7 @@ class Module(BaseModule):
     def _begin(self, data_batch: DataBatch, is_train: bool) -> None:
         self._feed(data_batch)
         self._is_training, self._statistics_before = is_train, {}
+        self._has_updated = self._has_outdated_gradients = False
         if is_train and self._padding is not None:
             with _apart():
                 self._statistics_before = {n: a.copy() for n, a in self._executor.aux_dict.items()}
@@ -477,6 +480,7 @@ class Module(BaseModule):
             self._executor.backward(out_grads)
             samples = self._batch_size
         self._pass_sizes.note(samples, adds=bool(self._summed))
+        self._has_outdated_gradients = self._has_updated
 
     def _backward_without(self, padding: Padding) -> int:
         """Returns how many samples the gradients are the sum of."""
@@ -501,7 +505,12 @@ class Module(BaseModule):
         With `grad_req="add"`, they are those of all backward passes since the last update.
         """
         self._require(optimizer=True)
+        if self._has_outdated_gradients:
+            raise StateError(
+                "the gradients are from a forward pass before the last update; call forward again"
+            )
         self._updates.apply(self._executor, self._summed, self._pass_sizes.mean(self._batch_size))
+        self._has_updated = True
         self._pass_sizes.clear()
 
     def _join(self) -> None:

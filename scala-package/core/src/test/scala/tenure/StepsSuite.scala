@@ -48,7 +48,7 @@ class StepsSuite extends Checked {
   }
 
   private final class ModuleJob(request: String = "write") extends Job {
-    private val module = moduleWith(optimizer, 1, request)
+    val module: Module = moduleWith(optimizer, 1, request)
     override def differentiate(row: Float): NDArray = {
       module.forwardBackward(new DataBatch(rows(row), null))
       module.getOutputs().head.head
@@ -150,6 +150,18 @@ class StepsSuite extends Checked {
       for (_ <- 1 to 2) net.differentiate(0)
       trainer.step(1)
       assertEquals(net.values._2, expected, request)
+    }
+  }
+
+  scoped("a module steps only once for each forward pass") {
+    Using.resource(new ModuleJob("write")) { job =>
+      job.differentiate(0)
+      job.step()
+      job.module.backward()
+      fails[StateError]("call forward again")(job.step())
+      job.differentiate(1)
+      job.step()
+      assertEquals(job.state, (-3f, 2))
     }
   }
 

@@ -49,6 +49,8 @@ class Module(
   private var outputsOfRealSamples: Option[IndexedSeq[NDArray]] = None // Of a second pass, without the padding.
   private var statisticsBefore = Map.empty[String, NDArray] // The auxiliary states before a padded batch ran.
   private var passSizes = PassSizes()
+  // Since the latest forward pass: whether an update ran, and whether a backward pass followed.
+  private var hasUpdated, hasOutdatedGradients = false
 
   private def overrides(method: String, parameters: Class[_]*): Boolean =
     !getClass.getMethod(method, parameters: _*).getDeclaringClass.isAssignableFrom(classOf[Module])
@@ -282,6 +284,8 @@ class Module(
     padding = Padding.of(dataBatch.pad, boundData.head.shape, boundData.head.batchAxis)
     forgetRealOutputs()
     isTraining = training
+    hasUpdated = false
+    hasOutdatedGradients = false
     statisticsBefore.values.foreach(_.dispose())
     statisticsBefore =
       if (training && padding.nonEmpty) own(Autograd.pause(states.map { case (name, array) => name -> array.copy() }))
@@ -349,6 +353,7 @@ class Module(
       case None       => executor.backward(heads); batchSize
     }
     passSizes = passSizes.after(samples, addsGradients)
+    hasOutdatedGradients = hasUpdated
   }
 
   private def addsGradients: Boolean = boundAs.exists(_._3 == "add")
@@ -372,12 +377,15 @@ class Module(
 
   override private[tenure] def updateWith(hasBatch: Boolean): Boolean = {
     require(updater != null, "initOptimizer")
+    if (hasBatch && hasOutdatedGradients)
+      throw new StateError("the gradients are from a forward pass before the last update; call forward again")
     val ownSize = if (hasBatch) passSizes.mean(batchSize) else 0
     if (ownSize != 0) keepNewGradients()
     val size = store.fold(ownSize)(sumGradients(_, ownSize))
     if (size != 0) {
       if (updater.task.followsBatch) updater.task = updater.task.copy(batchSize = Some(size))
       updater.applyChecked(gradients)
+      hasUpdated = true
       if (addsGradients) Autograd.pause(gradients.foreach(_._2.set(0.0)))
     }
     passSizes = PassSizes()
