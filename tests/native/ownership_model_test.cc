@@ -153,7 +153,9 @@ class Actor {
     const TnHandle head = Pick([](const Owned& entry) { return entry.recording.has_value(); });
     if (head == 0) return;
     const auto [leaf, slope] = owned[head].recording.value_or(Recording{});
-    Expect(TnBackward(nullptr, &head, nullptr, 1, TN_BACKWARD_RETAIN_GRAPH) == TN_OK, "backward");
+    const NDArray ones = Vector(Floats(kLength, 1));  // With no gradient, a head that was overwritten is refused.
+    const TnHandle seed = ones.get();
+    Expect(TnBackward(nullptr, &head, &seed, 1, TN_BACKWARD_RETAIN_GRAPH) == TN_OK, "backward");
     if (owned.contains(leaf))
       Expect(NDArray(detail::Create(TnNDArrayGetGradient, nullptr, leaf)).ToVector() == Floats(kLength, slope),
              "gradient");
