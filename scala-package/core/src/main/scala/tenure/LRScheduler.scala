@@ -21,7 +21,7 @@ private[tenure] sealed trait BaseRate {
   private[tenure] def assignRate(rate: Float): Unit
 
   def baseLR: Float = currentRate
-  def baseLR_=(x$1: Float): Unit = assignRate(x$1) // The name is the one that a `var` has.
+  def baseLR_=(rate: Float): Unit = assignRate(rate)
 }
 
 /** The learning rate, as a function of the number of updates.

@@ -85,10 +85,10 @@ object PublicApi {
   private def describe(owner: ClassSymbol, method: MethodSymbol): String = {
     val name = if (method.isConstructor) "new" else method.name.decodedName.toString
     val types = if (method.typeParams.isEmpty) "" else method.typeParams.map(_.name).mkString("[", ", ", "]")
+    // An assignment does not name the parameter of its setter.
+    def nameOf(parameter: Member) = if (name.endsWith("_=")) "value" else parameter.name.decodedName.toString
     val lists = method.paramLists.map {
-      _.map(each =>
-        s"${each.name.decodedName}: ${show(each.info)}${if (each.asTerm.isParamWithDefault) " = _" else ""}"
-      )
+      _.map(each => s"${nameOf(each)}: ${show(each.info)}${if (each.asTerm.isParamWithDefault) " = _" else ""}")
         .mkString("(", ", ", ")")
     }
     val result = if (method.isConstructor) "" else s": ${show(method.returnType)}"
