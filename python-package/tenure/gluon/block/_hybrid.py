@@ -87,19 +87,25 @@ class HybridBlock(Block):
             return self._compose(args, kwargs)
         if self._active:
             layout, arrays = _tracing.split_arguments(args, kwargs)
-            if (call := self._traced_call(layout, arrays)).obstacle is None:
+            calls = self._calls
+            is_as_before = calls and calls[0].accepts(layout, arrays)
+            call = calls[0] if is_as_before else self._other_call(layout, arrays)
+            if call.obstacle is None:
                 return call.run(arrays)
-        if any(param._data is None for param in self._reg_params.values()):
-            self._initialize_deferred(args, kwargs)
+        for param in self._reg_params.values():
+            if param._data is None:
+                self._initialize_deferred(args, kwargs)
+                break
         if self._has_plain_forward:
             return self.forward(*args, **kwargs)
-        params = {name: param._beside(args) for name, param in self._reg_params.items()}
+        params = {}  # A comprehension would cost every call of this method a closure.
+        for name, param in self._reg_params.items():
+            params[name] = param._beside(args)
         return self.hybrid_forward(nd, *args, **kwargs, **params)
 
-    def _traced_call(self, layout: Any, arrays: Sequence[NDArray]) -> TracedCall:
+    def _other_call(self, layout: Any, arrays: Sequence[NDArray]) -> TracedCall:
+        """Finds or traces the call for arguments unlike the latest, and makes it the latest."""
         calls = self._calls
-        if calls and calls[0].accepts(layout, arrays):
-            return calls[0]
         call = next((each for each in calls if each.accepts(layout, arrays)), None)
         call = call or TracedCall(self._trace, layout, arrays)
         if call.is_provisional:
