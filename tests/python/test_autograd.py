@@ -1,4 +1,5 @@
 import asyncio
+import copy
 import threading
 
 import numpy as np
@@ -192,3 +193,13 @@ def test_a_recorded_write_into_a_view_raises():
                 view[:] = x * 2
         target[1][0] = 5  # A constant has none to lose.
     close(target, [[0, 0], [5, 0]])
+
+
+@pytest.mark.parametrize("copier", [copy.copy, copy.deepcopy])
+def test_a_copy_of_a_recorded_result_keeps_its_gradient(copier):
+    x = nd.array([3])
+    x.attach_grad()
+    with autograd.record():
+        y = copier(x * 2) * x
+    y.backward()
+    assert x.grad == 12

@@ -115,3 +115,16 @@ def test_a_mask_must_fit_in_a_saved_model_too(tmp_path):
     assert model(np.arange(4), np.array([1, 0, 0, 1])).tolist() == [0, 3]
     with pytest.raises(ValueError, match="the model needs"):
         model(np.arange(4), np.ones(3))
+
+
+def test_assigning_a_number_through_a_mask_takes_no_coordinates():
+    x = np.arange(1 << 20).reshape(1024, 1024)
+    mask = x % 3 > 0
+    nd.waitall()
+    mx.memory.set_limit(mx.memory.stats().live_bytes + (1 << 20))
+    try:
+        x[mask] = -1
+        x.wait_to_read()
+    finally:
+        mx.memory.set_limit(None)
+    assert x[0, :5].tolist() == [0, -1, -1, 3, -1]

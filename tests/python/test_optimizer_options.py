@@ -160,3 +160,11 @@ def test_lists_of_different_lengths_update_nothing(indices):
     with pytest.raises(ValueError, match="each index needs"):
         optimizer.update(indices, weights, grads, [None] * len(indices))
     assert not any(weight.asnumpy().any() for weight in weights)
+
+
+@pytest.mark.parametrize("momentum", [9, -1])
+def test_a_momentum_with_which_steps_only_grow_is_an_error(momentum):
+    weight, optimizer = mx.nd.ones(1), mx.optimizer.SGD(momentum=momentum)
+    with pytest.raises(ValueError, match="momentum must be above -1 and at most 1"):
+        mx.optimizer.get_updater(optimizer)(0, mx.nd.ones(1), weight)
+    assert weight == 1

@@ -71,6 +71,8 @@ void CheckOptions(const Attrs& attrs) {
     TN_REQUIRE(!std::isnan(value) && (name != "rescale_grad" || std::isfinite(value)), name, " cannot be ", value);
     if (name == "beta1" || name == "beta2" || name == "gamma1" || name == "rho")
       TN_REQUIRE(value >= 0 && value < 1, name, " must be at least 0 and below 1, not ", value);
+    if (name == "momentum")
+      TN_REQUIRE(value > -1 && value <= 1, "momentum must be above -1 and at most 1, not ", value);
     if (name == "epsilon" || name == "eps") TN_REQUIRE(value >= 0, name, " cannot be ", value);
   }
 }

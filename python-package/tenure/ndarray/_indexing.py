@@ -295,7 +295,17 @@ def _assign_advanced(array: NDArray, items: list[Item], values: NDArray) -> None
     _internal._scatter_set(array, coordinates, values, out=array)
 
 
+def _masks_every_element(key: Any, array: NDArray) -> bool:
+    is_mask = _is_ours(key) and key.dtype == np.bool_ and key.context == array.context
+    return is_mask and key.shape == array.shape
+
+
 def assign(array: NDArray, key: object, value: object) -> None:
+    if isinstance(value, NUMBERS) and _masks_every_element(key, array):
+        # This needs no coordinates, which would take many times the array's memory.
+        number = _RESHAPE_VIEW((_to_array(value, array, array.dtype),), ((1,) * array.ndim,))
+        _internal._select(key, number, array, out=array)  # type: ignore[arg-type]
+        return
     items = _normalize(key, array)
     if any(map(_is_array, items)):
         _assign_advanced(array, items, _to_array(value, array, array.dtype))

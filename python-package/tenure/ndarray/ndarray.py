@@ -187,6 +187,9 @@ class NDArray(_native.Handle, Arithmetic):
         return op.Cast(self, _dtypes.PUBLIC_TYPES[_dtypes.code_of(dtype)])
 
     def __copy__(self) -> NDArray:
+        """A recorded result keeps its gradient. An array with one attached gives a plain array."""
+        if _native.trace.get() is not None or self.grad is None:
+            return self.copy()
         with ModeBlock(RECORDING | TRAINING, 0):
             return self.copy()
 

@@ -248,6 +248,7 @@ def uses_the_host(record, call):
 def public_name(record):
     names = [re.sub(r"^_(contrib|image)_", r"\1.", n) for n in [record["name"], *record["aliases"]]]
     names += [name[1:] for name in names if name == "_histogram"]  # A function wraps it.
+    names += [f"np.{name[5:]}" for name in names if name in ("_npi_unique", "_npx_nonzero")]
     return next((name for name in names if not name.startswith("_")), None)
 
 
