@@ -3,6 +3,7 @@
 
 #include "core/ops/element_types.h"
 #include "core/ops/registry.h"
+#include "core/ops/row_blocks.h"
 
 namespace tn {
 namespace {
@@ -349,10 +350,19 @@ void Define(AddOp add) {
        .compose = [](const ComposeContext& c) -> Values {
          // A running sum in half precision would stop growing. With two terms it is rounded only once anyway.
          const bool widens = IsFloating(c.CommonType()) && c.input_count() > 2;
-         const auto term = [&](int index) { return widens ? c.Wide(index) : c.input(index); };
-         Value sum = term(0);
-         for (int index = 1; index < c.input_count(); ++index) sum = Apply("elemwise_add", {sum, term(index)});
-         return {c.Narrow(sum)};
+         const auto add_up = [&](const Values& terms) {
+           const DType dtype = widens ? ComputeType(c.dtype(0)) : c.dtype(0);
+           Value sum = CastTo(terms[0], dtype);
+           for (int index = 1; index < terms.size(); ++index)
+             sum = Apply("elemwise_add", {sum, CastTo(terms[index], dtype)});
+           return c.Narrow(sum);
+         };
+         Values terms;
+         for (int index = 0; index < c.input_count(); ++index) {
+           TN_REQUIRE(c.shape(index) == c.shape(0), "shapes ", c.shape(0), " and ", c.shape(index), " differ");
+           terms.push_back(c.input(index));
+         }
+         return {widens ? InElementBlocks(terms, add_up) : add_up(terms)};
        },
        .graph = {.keeps_shape = true},
        .samples = "(2,3) (2,3) (2,3); (4,)"});
