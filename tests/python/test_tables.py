@@ -221,6 +221,11 @@ def test_a_table_without_labels_is_neither_trained_on_nor_scored(tmp_path):
         model.fit(rows, num_epoch=1)
     with pytest.raises(ValueError, match="has no labels"):
         model.score(rows, "acc")
+    rows.reset()
+    model.init_params()
+    model.forward(next(rows))
+    with pytest.raises(ValueError, match="has no labels"):
+        model.backward()
 
 
 @pytest.mark.parametrize("text", ["1\t\t2\n3\t\t4\n", "1\t\t2\n3\t4\n", "\t1 2\n\t3 4\n"])

@@ -137,11 +137,13 @@ def _with_names_of(source: Any, batch: _Batch) -> _Batch:
         for key in ("provide_data", "provide_label"):
             if getattr(batch, key, None) is None:
                 setattr(batch, key, getattr(source, key, None))
+        if absent := _absent_labels_of(source):
+            vars(batch)["_absent_labels"] = absent
     return batch
 
 
 def _absent_labels_of(batches: Any) -> list[str]:
-    """The names of an iterator's labels that are only zeros, because its file has none."""
+    """Of an iterator or a batch: the labels that are only zeros, because the file has none."""
     return getattr(batches, "_absent_labels", [])
 
 

@@ -18,6 +18,7 @@ from tenure.context import Context, cpu, current_context
 from tenure.executor import Executor, _Requests, _requests, _write
 from tenure.initializer import Initializer
 from tenure.io import DataBatch, DataDesc
+from tenure.io.io import _absent_labels_of
 from tenure.metric import EvalMetric
 from tenure.metric._classification import ignored_by_head
 from tenure.model import _Params, _Prefix
@@ -443,6 +444,7 @@ class Module(BaseModule):
 
     def _begin(self, data_batch: DataBatch, is_train: bool) -> None:
         self._feed(data_batch)
+        self._absent_labels = _absent_labels_of(data_batch)
         self._is_training, self._statistics_before = is_train, {}
         self._has_updated = self._has_outdated_gradients = False
         if is_train and self._padding is not None:
@@ -468,6 +470,7 @@ class Module(BaseModule):
         self._require()
         if not self.for_training:
             raise StateError("bind with for_training=True before backward")
+        self._require_labels_in(self)
         fed = {*self._data_names, *self._fed_labels}
         needed = dict.fromkeys([*self._head_labels, *self._label_names])
         if unfed := [

@@ -63,6 +63,7 @@ class DataBatch(
   /** Notes the iterator that the batch comes from, which has names for its arrays. */
   private[tenure] final def from(batches: DataIter): DataBatch = { source = Some(batches); this }
 
+  private[tenure] final def lacksLabels: Boolean = source.exists(_.lacksLabels)
   private[tenure] final def dataNames: IndexedSeq[String] = namesIn(provideDataDesc, _.provideDataDesc)
   private[tenure] final def labelNames: IndexedSeq[String] = namesIn(provideLabelDesc, _.provideLabelDesc)
 

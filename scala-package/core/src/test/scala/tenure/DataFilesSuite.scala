@@ -11,6 +11,10 @@ class DataFilesSuite extends Checked {
       fails[ArgumentError]("has no labels")(model.fit(rows))
       fails[ArgumentError]("has no labels")(model.score(rows, new Accuracy))
       fails[ArgumentError]("has no labels")(model.fit(new io.ResizeIter(rows, 2)))
+      model.bind(rows.provideDataDesc, Some(rows.provideLabelDesc), forceRebind = true)
+      model.initParams()
+      rows.reset()
+      fails[ArgumentError]("has no labels")(model.forwardBackward(rows.next()))
     }
   }
 

@@ -46,6 +46,7 @@ class Module(
   // Of the latest batch: its own names for its labels, if it has several, and the labels that it gave.
   private var givenLabels, fedLabels = IndexedSeq.empty[String]
   private var isTraining = false
+  private var batchLacksLabels = false
   private var outputsOfRealSamples: Option[IndexedSeq[NDArray]] = None // Of a second pass, without the padding.
   private var statisticsBefore = Map.empty[String, NDArray] // The auxiliary states before a padded batch ran.
   private var passSizes = PassSizes()
@@ -266,6 +267,7 @@ class Module(
       dataBatch.data.length == boundData.length,
       s"expected ${boundData.length} data arrays, not ${dataBatch.data.length}"
     )
+    batchLacksLabels = dataBatch.lacksLabels
     val ownLabels = Option(dataBatch.label).getOrElse(Vector.empty)
     givenLabels = if (ownLabels.length > 1) dataBatch.labelNames else Vector.empty
     val label = Pairing.ordered(ownLabels.filter(_ => boundLabels.nonEmpty), givenLabels, boundLabels.map(_.name))
@@ -297,11 +299,10 @@ class Module(
     outputsOfRealSamples = None
   }
 
-  override private[tenure] def requireLabelsIn(batches: DataIter): Unit =
-    Errors.check(
-      labels.isEmpty || !batches.lacksLabels,
-      "the CSVIter has no labels; give it label_csv or label_columns"
-    )
+  override private[tenure] def requireLabelsIn(batches: DataIter): Unit = requireLabels(batches.lacksLabels)
+
+  private def requireLabels(areAbsent: Boolean): Unit =
+    Errors.check(labels.isEmpty || !areAbsent, "the CSVIter has no labels; give it label_csv or label_columns")
 
   /** An exported network has no loss, so training it would minimize the sum of its scores. A subclass may give
     * `backward` gradients of its own.
@@ -345,6 +346,7 @@ class Module(
   /** The samples that pad the batch add nothing, unless `outGrads` gives them gradients. */
   override def backward(outGrads: Array[NDArray]): Unit = {
     requireBound()
+    requireLabels(batchLacksLabels)
     if (trains && fedLabels.length < labels.length)
       throw new StateError(s"the loss needs ${labels.diff(fedLabels).mkString(", ")}, which the batch did not provide")
     val heads = Option(outGrads).getOrElse(Array.empty[NDArray])
