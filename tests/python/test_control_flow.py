@@ -195,6 +195,12 @@ def write_outside(x):
     return cond(x.sum() > 0, add, lambda: x) + total
 
 
+def escaping(x):
+    kept = []
+    foreach(lambda row, _: (kept.append(row * 2) or row, []), x, [])
+    return kept[0]
+
+
 def deeply(x, depth=7):
     return x + 1 if depth == 0 else cond(x > 0, lambda: deeply(x, depth - 1), lambda: x)
 
@@ -202,6 +208,7 @@ def deeply(x, depth=7):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
+        (escaping, "from inside a loop's body is used outside"),
         (write_outside, "cannot write in place into an array from outside"),
         (lambda x: deeply(x.sum()), "nested only 6 deep"),
         (lambda x: cond(x, lambda: x, lambda: x), "condition must have one element"),

@@ -52,6 +52,7 @@ TracedArray Trace::AddInput(const std::string& name, const PartialSpec& spec, De
 TracedArray Trace::AddArgument(const std::string& stem, const PartialSpec& spec, DeviceId device) {
   TracedArray argument = AddInput(UniqueName(stem, true), spec, device, {});
   unguarded_inputs_.pop_back();  // Its shape follows from those of the true inputs.
+  arguments_.push_back(argument.entry.node);
   return argument;
 }
 
@@ -147,6 +148,16 @@ Graph Trace::FinishSince(int64_t start, const Graph& graph) {
   MoveDroppedGuards(checked, {own.begin(), own.end()}, inference_);
   guarded_.erase(own.begin(), own.end());
   return checked;
+}
+
+Graph Trace::Finish(const Graph& graph) {
+  Graph finished = FinishSince(0, graph);
+  for (const NodePtr& node : arguments_.empty() ? Nodes() : finished.Walk()) {
+    if (!node->is_variable() || std::ranges::count(arguments_, node) == 0) continue;
+    Fail(ErrorCode::kNotSupported, {"an array or a size from inside a loop's body is used outside it, where it has no "
+                                    "one value; return it from the body instead"});
+  }
+  return finished;
 }
 
 Graph Trace::FinishBody(int64_t start, const Graph& results) {

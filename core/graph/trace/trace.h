@@ -74,7 +74,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   // The attributes, with numbers in place of the expressions that a node of that operator could not keep.
   TextAttrs FixSizesFor(std::string_view op, TextAttrs text);
   // Makes `graph`, the trace's result, hold the conditions on sizes, and the guards of arrays that it does not need.
-  Graph Finish(const Graph& graph) { return FinishSince(0, graph); }
+  Graph Finish(const Graph& graph);
   // The same for a body of control flow that began at serial `start`. Throws if it wrote into an array from outside.
   Graph FinishBody(int64_t start, const Graph& results);
   PartialSpec KnownOf(const TracedArray& array) const { return inference_.Of(array.entry); }
@@ -116,6 +116,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   std::unordered_map<std::string, int64_t> name_counts_;
   Entries unguarded_inputs_;  // Those that GuardInputs has not dealt with.
   Nodes guarded_;
+  Nodes arguments_;  // Those of the bodies of control flow.
   std::vector<std::shared_ptr<Variable>> captured_;
   std::unordered_map<const Variable*, TracedArray> captures_;
 };
