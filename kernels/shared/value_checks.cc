@@ -34,25 +34,30 @@ template <class T>
 void CheckRealLabels(const KernelCall& call, const T* values, const double* weights, T* results) {
   const std::string_view kind = call.attrs().Choice("kind");
   const std::string_view noun = kind == "prediction" ? kind : "label";
-  const auto check = [&](const char* domain, const auto& is_valid) {
+  // A valid value beyond `low` or `high` becomes that bound, so that no logarithm of a loss sees a negative number.
+  const auto check = [&](const char* domain, double low, double high, const auto& is_valid) {
     for (int64_t i = 0, count = call.input(0).shape.elements(); i < count; ++i) {
       const auto value = static_cast<double>(values[i]);
       const bool valid = is_valid(value);
       if (!valid && (weights == nullptr || weights[i] != 0))
         Fail(ErrorCode::kOutOfRange, {noun, " ", value, " is out of range: it must be ", domain});
       results[i] = valid ? values[i] : T{1};
+      if (valid && (value < low || value > high)) results[i] = static_cast<T>(value < low ? low : high);
     }
   };
-  // A softmax in half precision may be rounded to a little more than 1.
-  if (kind == "prediction")
-    return check("a probability, from 0 to 1; apply softmax or sigmoid", [](double x) { return !(x < 0 || x > 1.01); });
-  if (kind == "sign") return check("-1 or 1", [](double x) { return std::abs(x) == 1; });
-  if (kind == "amount") return check("finite and not negative", [](double x) { return x >= 0 && std::isfinite(x); });
-  // A mixture of labels may be rounded to just beyond its bounds, in its own type or in float32 before that.
+  if (kind == "sign") return check("-1 or 1", -1, 1, [](double x) { return std::abs(x) == 1; });
+  // A mixture, or 1 less a sum, may be rounded to just beyond its bounds, in its own type or in float32 before that.
   const DType dtype = call.input(0).dtype;
-  const double slack = 4 / static_cast<double>(LargestExact(dtype == DType::kFloat64 ? DType::kFloat32 : dtype));
-  const double reach = IsFloating(dtype) ? 0.5 + slack : 0.5;
-  check("from 0 to 1", [reach](double x) { return std::abs(x - 0.5) <= reach; });
+  const DType rounded_in = dtype == DType::kFloat64 ? DType::kFloat32 : dtype;
+  const double slack = IsFloating(dtype) ? 4 / static_cast<double>(LargestExact(rounded_in)) : 0;
+  if (kind == "prediction") {
+    // A softmax in half precision may be rounded to a little more than 1, and then be widened.
+    return check("a probability, from 0 to 1; apply softmax or sigmoid", 0, 1,
+                 [slack](double x) { return !(x < -slack || x > 1.01); });
+  }
+  if (kind == "amount")
+    return check("finite and not negative", 0, HUGE_VAL, [slack](double x) { return x >= -slack && std::isfinite(x); });
+  check("from 0 to 1", 0, 1, [slack](double x) { return std::abs(x - 0.5) <= 0.5 + slack; });
 }
 
 // Masks use this or less to stand for minus infinity.

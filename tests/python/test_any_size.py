@@ -233,3 +233,16 @@ def test_weights_of_another_shape_are_refused_whatever_the_sample_was(tmp_path):
     for form in (average, model):
         with pytest.raises(ValueError, match=r"\(3, 3\).*\(1, 3\)"):
             form(mx.np.ones((3, 3)), mx.np.ones((1, 3)))
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (1, 3), (4, 2)])
+def test_differences_and_quantiles_may_be_empty(shape):
+    host = np.random.default_rng(0).normal(size=shape)
+    x = mx.np.array(host)
+    pairs = [
+        (mx.np.diff(x, n, axis), np.diff(host, n, axis)) for n in (1, 4) for axis in (0, -1, -2)
+    ]
+    pairs.append((mx.np.median(x, 1), np.median(host, 1)))
+    pairs.append((mx.np.percentile(x, [30, 40], -1), np.percentile(host, [30, 40], -1)))
+    for actual, expected in pairs:
+        np.testing.assert_allclose(actual.asnumpy(), expected, strict=True)

@@ -160,6 +160,27 @@ def test_a_loss_of_probabilities_refuses_scores():
         differentiated(loss.SigmoidBCELoss(from_sigmoid=True), column(2), [1])
 
 
+@both_modes
+@pytest.mark.parametrize("label", [0, 1])
+def test_a_prediction_rounded_beyond_a_bound_counts_as_the_bound(hybridize, label):
+    criterion = loss.SigmoidBCELoss(from_sigmoid=True)
+    criterion.hybridize(hybridize)
+    losses, gradient = differentiated(criterion, column(1 + 2**-22, -(2**-23)), [label] * 2)
+    close(losses, -np.log(np.array([label, 1 - label]) + 1e-12))
+    close(gradient, differentiated(criterion, column(1, 0), [label] * 2)[1])
+
+
+@pytest.mark.parametrize(
+    "criterion", [loss.SoftmaxCELoss(sparse_label=False), loss.KLDivLoss(), loss.PoissonNLLLoss()]
+)
+def test_a_target_rounded_below_0_counts_as_0(criterion):
+    rounded = differentiated(criterion, SCORES, np.where(np.eye(3), 1, -(2**-23)))
+    for actual, expected in zip(rounded, differentiated(criterion, SCORES, np.eye(3)), strict=True):
+        np.testing.assert_array_equal(actual, expected)
+    with refused("not negative"):
+        differentiated(criterion, SCORES, np.where(np.eye(3), 1, -1e-4))
+
+
 def test_cosine_labels():
     criterion, pair = loss.CosineEmbeddingLoss(), ([[1, 0], [1, 1]], [[0, 1], [1, 0]])
     close(differentiated(criterion, *pair, [1, -1])[0], column(1, math.sqrt(0.5)))

@@ -271,8 +271,10 @@ def cumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
 
 def diff(a: Any, n: int = 1, axis: int = -1) -> Any:
     a = as_array(a)
+    whole = slice(None)
+    before, after = ((whole,) * axis, ()) if axis >= 0 else ((...,), (whole,) * ~axis)
     for _ in range(n):
-        later, earlier = op.slice_axis(a, axis, 1, None), op.slice_axis(a, axis, 0, -1)
+        later, earlier = (a[(*before, part, *after)] for part in (slice(1, None), slice(-1)))
         a = later != earlier if a.dtype == BOOL else later - earlier
     return a
 
@@ -381,8 +383,9 @@ def quantile(
         raise ArgumentError(f"a quantile must be between 0 and 1, not {q}")
     axes = [int(each) % a.ndim for each in onp.atleast_1d(range(a.ndim) if axis is None else axis)]
     kept = [1 if n in axes else size for n, size in enumerate(a.shape) if keepdims or n not in axes]
-    ordered = sort(moveaxis(a, axes, range(len(axes))).reshape((-1, *kept)), 0)
-    places = _places(ordered.shape[0], shares, interpolation, device_of(a))
+    length = math.prod(a.shape[n] for n in axes)
+    ordered = sort(moveaxis(a, axes, range(len(axes))).reshape((length, *kept)), 0)
+    places = _places(length, shares, interpolation, device_of(a))
     low, high = (floating(take(ordered, each(places), 0)) for each in (op.floor, op.ceil))
     share = cast((places % 1).reshape(shares.shape + (1,) * len(kept)), low.dtype)
     between = where((low == high) | (share == 0), low, low * (1 - share) + high * share)
