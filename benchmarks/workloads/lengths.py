@@ -22,7 +22,7 @@ class Layer(gluon.HybridBlock):
         self.widen, self.gelu = nn.Dense(4 * WIDTH, flatten=False), nn.GELU()
         self.first_norm, self.second_norm = nn.LayerNorm(), nn.LayerNorm()
 
-    def forward(self, x: nd.NDArray) -> Any:  # type: ignore[override]
+    def forward(self, x: nd.NDArray) -> Any:
         b, t = x.shape[:2]
         q, k, v = (
             dense(x).reshape(b, t, HEADS, -1).swapaxes(1, 2)
@@ -40,7 +40,7 @@ class Encoder(gluon.HybridBlock):
         self.layers = nn.HybridSequential()
         self.layers.add(*(Layer() for _ in range(LAYERS)))
 
-    def forward(self, ids: nd.NDArray) -> Any:  # type: ignore[override]
+    def forward(self, ids: nd.NDArray) -> Any:
         return self.layers(self.words(ids) + self.positions(nd.arange(ids.shape[1])))
 
 

@@ -12,6 +12,8 @@ from numpy_cases import BEYOND_MXNET, CASES
 from tenure import gluon, nd
 from tenure.gluon import loss, nn, rnn
 
+pytestmark = [pytest.mark.cpu, pytest.mark.sweep]
+
 # As in numpy_cases, and B, T and C are the sizes of t. u and r have sizes that may be 1 in place of
 # those, so that they broadcast. j holds positions on the first axis of m.
 MORE = """u @ t.swapaxes(1, 2); t @ u.swapaxes(1, 2); t[:, None] @ u.swapaxes(1, 2); r @ w

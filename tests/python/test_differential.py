@@ -9,7 +9,7 @@ import pytest
 
 from support import run_python
 
-pytestmark = pytest.mark.cpu
+pytestmark = [pytest.mark.cpu, pytest.mark.sweep]
 
 PROCESSOR = Path("/proc/cpuinfo").read_text()
 

@@ -9,7 +9,7 @@ import pytest
 from support import close
 from tenure import autograd, nd
 
-pytestmark = pytest.mark.cpu
+pytestmark = [pytest.mark.cpu, pytest.mark.sweep]
 
 TENTH = float(np.float32(0.1))
 

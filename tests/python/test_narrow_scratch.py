@@ -14,7 +14,7 @@ ALLOWANCE = 2 * ELEMENTS
 SHAPES = {"line": (-1,), "rows": (-1, 512), "images": (-1, 4, 32, 32), "picture": (1024, -1, 3)}
 HOST = onp.random.default_rng(1).integers(0, 100, ELEMENTS).astype("float32")
 
-pytestmark = pytest.mark.cpu
+pytestmark = [pytest.mark.cpu, pytest.mark.sweep]
 
 FOR_BYTES = [
     "line: x.max()",

@@ -42,7 +42,8 @@ def test_matmul_broadcasts_as_numpy_does(seed):
     close((ours.grad.asnumpy() * a).sum(), (weights * (a @ b)).sum(), 1e-10)
 
 
-def test_multinomial_does_not_keep_every_trial():
+def test_multinomial_does_not_keep_every_trial(setting):
+    setting("engine", "inline")  # Queued work would hold its own memory.
     np.random.seed(1)
     counts, peak = with_peak(lambda: np.random.multinomial(1_000_001, [0.25, 0.75], 2))
     assert counts.sum(1).tolist() == [1_000_001] * 2

@@ -26,7 +26,7 @@ HOLDS_POSITIONS = """Sequence.* _accuracy _top_k_accuracy _cross_entropy _labels
 # These add rows up by their indices, in a wide copy if the rows are as short as their samples'.
 ADDS_SHORT_ROWS = """_(embedding|take|take_along|gather_nd)_gradient scatter_nd col2im"""
 
-pytestmark = pytest.mark.cpu
+pytestmark = [pytest.mark.cpu, pytest.mark.sweep]
 
 
 def is_among(name, patterns):

@@ -46,7 +46,7 @@ python_addresses() {
   ln -s "$installed/lib" "$asan/site/tenure/lib" # Only for tests to inspect: the module finds the sanitized one.
   export PYTHONMALLOC=malloc PYTHONPATH=$asan/site:$root/tests/sanitizers
   must_report 'in PlantLeak' preloaded python -c "import ctypes, tenure; ctypes.CDLL('$asan/tests/native/libplanted.so').PlantLeak()"
-  preloaded python -m pytest -q -m 'not resident'
+  preloaded python -m pytest -q -m 'not resident' --ignore=tests/python/test_{any_size,scratch_sweep}.py # Others reach their kernels.
 }
 
 jvm_addresses() {
