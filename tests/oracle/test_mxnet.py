@@ -27,11 +27,10 @@ ENVIRONMENT = {**os.environ, "MXNET_MKLDNN_ENABLED": "0", "MXNET_STORAGE_FALLBAC
 NOT_COMPARED = """_select _overwrite _gelu _layer_norm _euclidean_norm _fold_batch_norm _reshape
     _broadcast _batch_norm _scatter_set _softrelu _leaky_relu _elu _prelu _dropout_mask _init_xavier
     _shuffle Dropout _arctan2 _digamma _running_sum _order _count_in_bins _take_along _ctc _solve
-    _floor_divide _is_close
     _recurrence _resample _resample_bytes _surviving_boxes _region_maxima _linspace
     _contrib_BatchNormWithReLU _absolute_sum _scale_uniform _in_range _accuracy _top_k_accuracy
     _cross_entropy _checked_labels _labels_and_guesses _labels_for _pick_label _whole_numbers
-    _checked_cast _narrowing_cast
+    _checked_cast _narrowing_cast _floor_divide _is_close _cast_like _widened
     _drop_nonfinite _embedding _unrecorded _weigh _weighted_ctc _weighted_input _count_nonzero
     _nonzero_positions _npx_nonzero _npi_unique _npi_matmul _contrib_boolean_mask"""
 NOT_COMPARED_PARTS = re.compile(
