@@ -195,13 +195,14 @@ std::optional<SizeTerm> SoleTerm(std::string_view expression) {
 
 std::string ReplaceTerms(std::string_view expression, FunctionRef<std::string(const SizeTerm&)> replace) {
   std::string result;
-  const char* copied = expression.data();
+  size_t copied = 0;
   for (const Parser::Item& item : Parser::Parse(expression)) {
     if (!item.term) continue;
-    result.append(copied, item.text.data()).append(replace(*item.term));
-    copied = item.text.data() + item.text.size();
+    const auto begin = static_cast<size_t>(item.text.data() - expression.data());
+    result.append(expression.substr(copied, begin - copied)).append(replace(*item.term));
+    copied = begin + item.text.size();
   }
-  return result.append(copied, expression.data() + expression.size());
+  return result.append(expression.substr(copied));
 }
 
 bool HasExpressions(std::string_view attribute) { return attribute.find(kOpening) != std::string_view::npos; }

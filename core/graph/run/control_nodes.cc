@@ -136,7 +136,7 @@ class LoopNode final : public ControlNode {
 
   // The rows, and then zeros for the steps that the loop did not take.
   static Variable Stacked(const Modes& modes, Variables rows, int64_t count) {
-    const Variable taken = InvokeExactly(modes, "stack", ListOf(rows));
+    Variable taken = InvokeExactly(modes, "stack", ListOf(rows));
     if (rows.size() == count) return taken;
     const ArraySpec rest{taken.data.shape().With(0, count - rows.size()), taken.data.dtype()};
     rows = {};

@@ -8,8 +8,10 @@ namespace {
 // Adds `news` to what is known. False if they contradict each other.
 bool Absorb(PartialSpec& known, const PartialSpec& news) {
   if (known.dtype && news.dtype && known.dtype != news.dtype) return false;
-  std::optional<Shape> shape = known.shape ? known.shape : news.shape;
-  if (known.shape && news.shape && !(shape = MergeShapes(*known.shape, *news.shape))) return false;
+  const bool has_both = known.shape && news.shape;
+  const std::optional<Shape> shape =
+      has_both ? MergeShapes(*known.shape, *news.shape) : (known.shape ? known : news).shape;
+  if (has_both && !shape) return false;
   known = {shape, known.dtype ? known.dtype : news.dtype};
   return true;
 }
