@@ -89,12 +89,14 @@ TEST_CASE("a submitter that never waits is held at the queue's bounds") {
     NDArray x = NDArray::Zeros({size});
     int64_t most_operations = 0;
     int64_t most_bytes = 0;
-    for (int round = 0; round < 500; ++round) {
+    // For a while, a worker that the system runs in the submitter's place may finish each operation at once.
+    for (int round = 0; round < (most_operations == 0 ? 200'000 : 500); ++round) {
       x = Invoke("cos", {x});
       most_operations = std::max(most_operations, MemoryStats().queued_ops);
       most_bytes = std::max(most_bytes, MemoryStats().queued_bytes);
     }
-    CHECK((most_operations > 0 && most_operations <= 16));
+    CHECK(most_operations > 0);
+    CHECK(most_operations <= 16);
     CHECK(most_bytes <= 3 << 20);
   }
   // One operation that is larger than the bound must still run.
